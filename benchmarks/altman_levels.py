@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.stats import chi2
 
 import sparseadd as sa
-from sparseadd import parallel
+from sparseadd.support import parallel
 
 STUDIES, ROWS = 600, 100
 SCENARIOS = ("flat intercept", "wavy intercept", "wavy, uneven noise")

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import sparseadd as sa
-from sparseadd import parallel
+from sparseadd.support import parallel
 
 Visits = tuple[int, int]
 Study = Callable[[Visits, np.random.Generator], pd.DataFrame]

@@ -19,8 +19,8 @@ import pygam
 from stopwatch import median_of, timed
 
 import sparseadd as sa
-from sparseadd.columns import Floats
 from sparseadd.simulate import Synthetic
+from sparseadd.support.types import Floats
 
 Result = tuple[Floats, dict[str, float]]
 

@@ -33,8 +33,8 @@ from scipy.linalg import cholesky, solve_triangular
 
 from sparseadd import scenarios, study
 from sparseadd.cohort import Cohort, SyntheticCohort
-from sparseadd.columns import Floats
 from sparseadd.simulate import Interaction, MainEffects, Synthetic
+from sparseadd.support.types import Floats
 
 ROOT = Path(__file__).resolve().parents[1]
 R_SOURCE = (ROOT / "benchmarks" / "rivals.R").read_text(encoding="utf-8")

@@ -25,7 +25,7 @@ from numpyro.infer import MCMC, NUTS
 from stopwatch import median_of, timed
 
 import sparseadd as sa
-from sparseadd.columns import Floats
+from sparseadd.support.types import Floats
 
 ROWS = 20
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sparseadd.parallel import one_blas_thread
+from sparseadd.support.parallel import one_blas_thread
 
 RESULTS = Path(__file__).resolve().parents[1] / "data" / "results"
 # JAX comes last, as its threads outlive its work.

@@ -4,20 +4,20 @@ import importlib
 from types import ModuleType
 
 from sparseadd import cohort, datasets, scenarios, simulate, study
-from sparseadd.columns import ExtrapolationWarning
-from sparseadd.diagnostics import ConvergenceWarning
-from sparseadd.fit import SparseAdditiveFit
-from sparseadd.model import SparseAdditive
-from sparseadd.penalized.growth import SelfModeling
-from sparseadd.penalized.growth_comparison import GrowthComparison, compare_growth
-from sparseadd.penalized.growth_fit import GrowthFit
-from sparseadd.penalized.growth_simulation import NestlingStudy, simulate_nestlings
-from sparseadd.penalized.growth_summary import GrowthBootstrap, GrowthWarning
-from sparseadd.penalized.spline import PenalizedSpline, SplineFit
-from sparseadd.penalized.varying import VaryingCoefficient, VaryingCoefficientFit
-from sparseadd.priors import Prior
-from sparseadd.reading import read_table
-from sparseadd.storage import load
+from sparseadd.columns.checks import ExtrapolationWarning
+from sparseadd.files.reading import read_table
+from sparseadd.model.additive import SparseAdditive
+from sparseadd.penalized.growth.comparison import GrowthComparison, compare_growth
+from sparseadd.penalized.growth.fit import GrowthFit
+from sparseadd.penalized.growth.model import SelfModeling
+from sparseadd.penalized.growth.simulation import NestlingStudy, simulate_nestlings
+from sparseadd.penalized.growth.summary import GrowthBootstrap, GrowthWarning
+from sparseadd.penalized.splines.spline import PenalizedSpline, SplineFit
+from sparseadd.penalized.splines.varying import VaryingCoefficient, VaryingCoefficientFit
+from sparseadd.results.diagnostics import ConvergenceWarning
+from sparseadd.results.fit import SparseAdditiveFit
+from sparseadd.storage.saving import load
+from sparseadd.terms.priors import Prior
 
 __all__ = [
     "ConvergenceWarning",

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
 
-from sparseadd.design import Variable
 from sparseadd.style import GREY, literal, panels
+from sparseadd.terms.design import Variable
 
 
 class _RoundRatios(Locator):

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sparseadd.columns import Floats, check_count
 from sparseadd.simulate import Curve, Seed, fingerprint, standardized
+from sparseadd.support.arguments import check_count
+from sparseadd.support.types import Floats
 
 # Each test's made-up mean and standard deviation. A negative one marks a time: lower is better.
 TESTS = {

@@ -1,8 +1,12 @@
 """The small tables that ship with the package."""
 
-from importlib.resources import files
+from pathlib import Path
 
 import pandas as pd
+
+# An installed package holds the tables. In a clone they lie beside it.
+_PACKAGE = Path(__file__).parent
+FOLDER = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / "data"
 
 
 def load(name: str) -> pd.DataFrame:
@@ -13,10 +17,9 @@ def load(name: str) -> pd.DataFrame:
     >>> sa.datasets.load("ethanol").shape
     (88, 3)
     """
-    folder = files("sparseadd.data")
-    table = folder / f"{name}.csv"
+    table = FOLDER / f"{name}.csv"
     if not table.is_file():
-        known = sorted(f.name[:-4] for f in folder.iterdir() if f.name.endswith(".csv"))
+        known = sorted(f.name[:-4] for f in FOLDER.iterdir() if f.name.endswith(".csv"))
         raise ValueError(f"No bundled table is called {name!r}. Choose from {', '.join(known)}.")
     with table.open("rb") as stream:
         return pd.read_csv(stream)

@@ -16,12 +16,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.spatial import KDTree
 
-from sparseadd import columns, style
+from sparseadd import style
 from sparseadd.axes import effect_axis, exposure_axis, forests, wrapped
-from sparseadd.design import Variable
-from sparseadd.fit import SparseAdditiveFit
+from sparseadd.results.fit import SparseAdditiveFit
 from sparseadd.style import BLUE, GREY, ORANGE, literal, styled
-from sparseadd.transforms import FEW_VALUES
+from sparseadd.support.arguments import as_names, check_count
+from sparseadd.terms.design import Variable
+from sparseadd.terms.transforms import FEW_VALUES
 
 _MOST_PANELS = 60
 _DOTTED: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 1}
@@ -35,7 +36,7 @@ def sizes(fit: SparseAdditiveFit, top: int = 20, level: float = 0.95) -> Figure:
     --------
     >>> figure = sa.plots.sizes(fit)
     """
-    columns.check_count("top", top)
+    check_count("top", top)
     table = fit.summary(level).head(top).rename(columns={"size": "mean"})
     figure, (ax,) = forests(table.index)
     kinds = np.select([table["selected"], table["group"] != ""], [0, 1], 2)
@@ -61,7 +62,7 @@ def variation_explained(fit: SparseAdditiveFit, top: int = 20, level: float = 0.
     --------
     >>> figure = sa.plots.variation_explained(fit)
     """
-    columns.check_count("top", top)
+    check_count("top", top)
     path = fit.variation_explained(level)
     shown = path.head(top + 1)
     terms = ["none", *shown["term"].iloc[1:]]
@@ -92,7 +93,7 @@ def curves(fit: SparseAdditiveFit, names: Sequence[str] | None = None, **options
     if names is None:
         mains = fit.summary().loc[lambda table: table.index.isin(fit.design.exposures)]
         names = list(mains.index[mains["selected"] | (np.arange(len(mains)) < 3)])[:_MOST_PANELS]
-    split = [_by_outcome(fit.curve(name, **options)) for name in columns.as_names(names)]
+    split = [_by_outcome(fit.curve(name, **options)) for name in as_names(names)]
     tables = [table for outcomes in split for table in outcomes]
     if not 0 < len(tables) <= _MOST_PANELS:
         raise ValueError(f"A figure takes 1 to {_MOST_PANELS} curves, not {len(tables)}.")
@@ -162,7 +163,7 @@ def traces(fit: SparseAdditiveFit, count: int = 4) -> Figure:
     --------
     >>> figure = sa.plots.traces(fit)
     """
-    columns.check_count("count", count)
+    check_count("count", count)
     worst = fit.diagnostics["ess_bulk"].to_numpy().argsort(kind="stable")[:count]
     quantities = fit.diagnostics.index.unique("quantity")
     shape = (fit.posterior.sizes["chain"], fit.posterior.sizes["draw"], -1)

@@ -8,7 +8,8 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
-from sparseadd.columns import Floats, check_choice, check_count
+from sparseadd.support.arguments import check_choice, check_count
+from sparseadd.support.types import Floats
 
 Curve = Callable[..., Floats]
 Seed = np.random.Generator | int | None

@@ -14,9 +14,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sparseadd import digest, parallel
-from sparseadd.columns import as_names, check_count, listed
+from sparseadd import digest
 from sparseadd.simulate import Synthetic
+from sparseadd.support import parallel
+from sparseadd.support.arguments import as_names, check_count
+from sparseadd.support.messages import listed
 
 Data = TypeVar("Data")
 Row = Mapping[str, Any]

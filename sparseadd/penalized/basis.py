@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparseadd.columns import Floats, check_choice, check_count
-from sparseadd.storage import storable
+from sparseadd.storage.records import stored_as
+from sparseadd.support.arguments import check_choice, check_count
+from sparseadd.support.types import Floats
 
 
-@storable
+@stored_as("truncated_powers")
 @dataclass(frozen=True, eq=False)
 class TruncatedPowers:
     """The columns T and Z of a penalized spline, evaluated on (x − centre) / scale.

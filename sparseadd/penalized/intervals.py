@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from sparseadd.columns import Floats, check_level
+from sparseadd.support.arguments import check_level
+from sparseadd.support.types import Floats
 
 
 def interval(mean: Floats, se: Floats, freedom: float | Floats, level: float) -> pd.DataFrame:

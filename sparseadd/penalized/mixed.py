@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg import lapack
 
-from sparseadd.columns import Floats
+from sparseadd.support.types import Floats
 
 # Beyond this ratio × ‖Z‖², rounding errors in Z would start to be fitted as if they were columns.
 _CEILING = 1e28

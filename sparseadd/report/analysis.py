@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from sparseadd import columns, datasets
-from sparseadd.columns import fold
-from sparseadd.fit import SparseAdditiveFit
-from sparseadd.model import SparseAdditive
-from sparseadd.reading import read_table
+from sparseadd import datasets
+from sparseadd.columns.names import fold, match
+from sparseadd.files.reading import read_table
+from sparseadd.model.additive import SparseAdditive
 from sparseadd.report import folder, options, privacy
 from sparseadd.report.options import Settings
+from sparseadd.results.fit import SparseAdditiveFit
+from sparseadd.support.arguments import as_names
+from sparseadd.support.messages import listed
 
 
 class Analysis(NamedTuple):
@@ -39,7 +41,7 @@ def prepare(settings: Settings) -> Analysis:
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         if settings["data"].isidentifier() and not path.is_file():
             if idle := [name for name, o in options.READING.items() if settings[name] != o.default]:
-                raise ValueError(f"{columns.listed(idle)} does not apply to a bundled table.")
+                raise ValueError(f"{listed(idle)} does not apply to a bundled table.")
             table = datasets.load(settings["data"])
         else:
             table = read_table(path, **{name: settings[name] for name in options.READING})
@@ -60,7 +62,7 @@ def prepare(settings: Settings) -> Analysis:
     screen = privacy.Screen.learn(model)
     if screen.aliases:
         model = SparseAdditive(privacy.with_common_references(table, model, screen), **roles)
-    used = tuple(f"Column {columns.match(name, known)!r} " for name in model.data.columns)
+    used = tuple(f"Column {match(name, known)!r} " for name in model.data.columns)
     doubts = [str(w.message) for w in caught if str(w.message).startswith(used)]
     return Analysis(settings, table, model, screen, doubts)
 
@@ -76,18 +78,16 @@ def expand(
     A column's own name comes first, so that "2,4-D" is one column if the table has it.
     """
     spellings, found = set(map(fold, known)), list[str]()
-    for entry in columns.as_names(entries):
+    for entry in as_names(entries):
         for part in [entry] if fold(entry) in spellings else filter(str.strip, entry.split(",")):
             if fold(part) in spellings or not {"*", "?"} & set(part):
-                columns.match(part, known, kind)
+                match(part, known, kind)
                 found.append(part.strip())
                 continue
             pattern = fold(part).replace("[", "[[]")
-            named = {columns.match(name, known) for name in [*taken, *found]}
+            named = {match(name, known) for name in [*taken, *found]}
             free = [name for name in known if name not in named]
             if not (matches := [k for k in free if fnmatch.fnmatchcase(fold(k), pattern)]):
-                raise ValueError(
-                    f"No further {kind} matches {part!r}. Found {columns.listed(free)}."
-                )
+                raise ValueError(f"No further {kind} matches {part!r}. Found {listed(free)}.")
             found += matches
     return found

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from sparseadd.model import SparseAdditive
+from sparseadd.model.additive import SparseAdditive
 from sparseadd.report.analysis import Analysis
 from sparseadd.report.wording import joined
 

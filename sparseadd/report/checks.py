@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import skew
 
-from sparseadd.columns import Floats
-from sparseadd.fit import SparseAdditiveFit
-from sparseadd.posterior import interval
 from sparseadd.report.privacy import FEWEST_ROWS
+from sparseadd.results.fit import SparseAdditiveFit
+from sparseadd.results.posterior import interval
+from sparseadd.support.types import Floats
 
 REPLICATES = 400
 MEAN, SPREAD, PERCENTILES = "mean residual", "SD of residuals", "percentile"

@@ -16,8 +16,8 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from nbconvert import HTMLExporter
 
-from sparseadd.columns import listed
 from sparseadd.report import NOTEBOOK, analysis, folder, options, wording
+from sparseadd.support.messages import listed
 
 _USAGE = "%(prog)s DATA --outcome NAMES --exposures NAMES [options]\n       %(prog)s -f study.yaml"
 _ABOUT = """Fit a sparse additive model to a data file, and write an HTML report with its tables,

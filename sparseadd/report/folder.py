@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from sparseadd.columns import listed
+from sparseadd.support.messages import listed
 
 # The names of the files that the last report wrote, one a line.
 MANIFEST = ".sparseadd-files"

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from sparseadd.columns import as_names
-from sparseadd.model import MEMORY_LIMIT
+from sparseadd.model.additive import MEMORY_LIMIT
+from sparseadd.support.arguments import as_names
 
 Settings = dict[str, Any]
 _TRUTH = {"true": True, "yes": True, "all": True, "false": False, "no": False, "none": False}

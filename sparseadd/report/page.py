@@ -14,9 +14,9 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from sparseadd.fit import SparseAdditiveFit
 from sparseadd.report import folder, options
 from sparseadd.report.wording import estimate, number
+from sparseadd.results.fit import SparseAdditiveFit
 
 _MOST_ROWS = 40
 _DPI = 200

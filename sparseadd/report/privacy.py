@@ -7,10 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from sparseadd import columns
-from sparseadd.columns import Factor, fold
-from sparseadd.fit import SparseAdditiveFit
-from sparseadd.model import SparseAdditive
+from sparseadd.columns.factors import Factor
+from sparseadd.columns.names import fold, match
+from sparseadd.model.additive import SparseAdditive
+from sparseadd.results.fit import SparseAdditiveFit
+from sparseadd.support.messages import listed
+from sparseadd.support.types import Integers
 
 FEWEST_ROWS, FEWEST_GROUPS = 5, 3
 RARE = "(rare)"
@@ -40,7 +42,7 @@ class Screen:
         screen = cls(bounds, {name: _rare(rows[name], groups) for name in spec.factors})
         if not screen.shown(spec.exposures):
             raise ValueError(
-                f"Too few rows differ in {columns.listed(spec.exposures)} for a report, which "
+                f"Too few rows differ in {listed(spec.exposures)} for a report, which "
                 "would describe single people."
             )
         return screen
@@ -100,7 +102,7 @@ def with_common_references(
     """The table with rare categories last. Every effect would betray a rare reference."""
     table = table.copy(deep=False)
     for name, rare in screen.rare.items():
-        column = columns.match(name, list(table.columns))
+        column = match(name, list(table.columns))
         levels = sorted(Factor.learn(model.data[name]).levels, key=rare.__contains__)
         place = {fold(level): k for k, level in enumerate(levels)}
         labels = list(table[column].dropna().unique())
@@ -109,7 +111,7 @@ def with_common_references(
     return table
 
 
-def _high(values: pd.Series, groups: columns.Integers | None) -> float:
+def _high(values: pd.Series, groups: Integers | None) -> float:
     """The greatest value that enough rows, and enough groups, reach."""
     high = values.nlargest(FEWEST_ROWS).min()
     if groups is not None:
@@ -117,7 +119,7 @@ def _high(values: pd.Series, groups: columns.Integers | None) -> float:
     return float(high)
 
 
-def _rare(labels: pd.Series, groups: columns.Integers | None) -> list[str]:
+def _rare(labels: pd.Series, groups: Integers | None) -> list[str]:
     factor = Factor.learn(labels)
     codes, count = factor.codes(labels), len(factor.levels)
     if count > _MANY_SMALL_CATEGORIES > len(labels) / count:

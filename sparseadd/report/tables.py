@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from sparseadd import columns
-from sparseadd.columns import Factor
-from sparseadd.fit import SparseAdditiveFit
-from sparseadd.model import SparseAdditive
+from sparseadd.columns.factors import Factor
+from sparseadd.columns.values import select
+from sparseadd.model.additive import SparseAdditive
 from sparseadd.report.analysis import Analysis
 from sparseadd.report.privacy import RARE
 from sparseadd.report.wording import number
+from sparseadd.results.fit import SparseAdditiveFit
 
 _MOST_ROWS = 10_000
 _QUANTITIES = {
@@ -56,7 +56,7 @@ def missing(analysis: Analysis) -> pd.DataFrame:
     counts = {}
     for name, used in analysis.model.data.items():
         numbers, labels = ([str(name)], []) if used.dtype == float else ([], [str(name)])
-        present = columns.select(analysis.table, numbers, labels, missing="drop")
+        present = select(analysis.table, numbers, labels, missing="drop")
         counts[name] = len(analysis.table) - len(present)
     table = pd.DataFrame({"missing": counts}).rename_axis("column").query("missing > 0")
     table["% of rows"] = 100 * table["missing"] / len(analysis.table)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from sparseadd import diagnostics, thresholding
-from sparseadd.columns import Factor
-from sparseadd.fit import SparseAdditiveFit
+from sparseadd.columns.factors import Factor
+from sparseadd.model.specification import Specification
 from sparseadd.report.analysis import Analysis
 from sparseadd.report.privacy import Screen
-from sparseadd.specification import Specification
+from sparseadd.results import diagnostics, thresholding
+from sparseadd.results.fit import SparseAdditiveFit
 
 _MODELS = {
     "gaussian": "regression with Gaussian errors",

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseadd.columns import Floats, Integers
+from sparseadd.support.types import Floats, Integers
 
 # A block has a variance for the curve that all outcomes share (λ for one outcome, ω for several),
 # and with several outcomes one for their departures from it.

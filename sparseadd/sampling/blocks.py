@@ -7,8 +7,8 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from sparseadd.columns import Floats, Integers
 from sparseadd.sampling.arrays import KNOWN, Blocks, Pairs, Penalty, Regression
+from sparseadd.support.types import Floats, Integers
 
 _FLAT = 1e30
 # Section 6.2: the mean of a confounder's coefficients across outcomes is N(0, 10²).

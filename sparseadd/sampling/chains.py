@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import joblib
 import numpy as np
 
-from sparseadd import parallel
 from sparseadd.sampling.arrays import Problem, Trace
 from sparseadd.sampling.collapsed import CollapsedChain
 from sparseadd.sampling.gibbs import GibbsChain
+from sparseadd.support import parallel
 
 SAMPLERS = {"collapsed": CollapsedChain, "gibbs": GibbsChain}
 _BATCH_SECONDS = 0.1

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import scipy.linalg
 
-from sparseadd import compiling
 from sparseadd.sampling import groups, likelihood, moves, noise, scales, single
 from sparseadd.sampling.arrays import (
     GAUSSIAN,
@@ -24,6 +23,7 @@ from sparseadd.sampling.arrays import (
     Work,
 )
 from sparseadd.sampling.kernels import copy
+from sparseadd.support import compiling
 
 _SETTLING_SWEEPS = 15
 

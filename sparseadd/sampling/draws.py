@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseadd.columns import Floats, Integers
 from sparseadd.sampling.arrays import Problem, Regression, Trace
 from sparseadd.sampling.blocks import Projection
+from sparseadd.support.types import Floats, Integers
 
 _VARIATION_DRAWS = 1000
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparseadd.columns import Floats
+from sparseadd.support.types import Floats
 
 
 def gig(rng: np.random.Generator, order: ArrayLike, a: ArrayLike, b: ArrayLike) -> Floats:

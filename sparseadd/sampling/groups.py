@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from sparseadd.compiling import kernel
 from sparseadd.sampling.arrays import GAUSSIAN, Rows
 from sparseadd.sampling.kernels import accept, copy
 from sparseadd.sampling.likelihood import CURRENT, TRIAL, adopt_trial, evaluate, sum_by_group
+from sparseadd.support.compiling import kernel
 
 # The intercepts' standard deviation is half-normal with this scale, on the scale of the link or of
 # the standardised outcome.

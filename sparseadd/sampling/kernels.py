@@ -8,8 +8,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseadd.columns import Floats
-from sparseadd.compiling import kernel
+from sparseadd.support.compiling import kernel
+from sparseadd.support.types import Floats
 
 
 @kernel

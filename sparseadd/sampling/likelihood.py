@@ -9,10 +9,10 @@ import math
 import numpy as np
 from scipy.special import expit
 
-from sparseadd.columns import Floats
-from sparseadd.compiling import inlined, kernel
 from sparseadd.sampling.arrays import BINOMIAL, GAUSSIAN, Rows
 from sparseadd.sampling.kernels import accept, copy, dot
+from sparseadd.support.compiling import inlined, kernel
+from sparseadd.support.types import Floats
 
 CURRENT, TRIAL = 0, 1
 # Beyond r = 1e8 rounding would swamp the likelihood's last differences from the Poisson.

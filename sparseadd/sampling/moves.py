@@ -6,11 +6,11 @@ with the log likelihood's present slope and a fixed curvature, is a Metropolis-H
 
 import numpy as np
 
-from sparseadd.columns import Floats
-from sparseadd.compiling import inlined, merged
 from sparseadd.sampling import likelihood, pair, single
 from sparseadd.sampling.arrays import Blocks, Hyperpriors, Rows, State, Work
 from sparseadd.sampling.kernels import accept, choose, copy, dot, multiply, subtract
+from sparseadd.support.compiling import inlined, merged
+from sparseadd.support.types import Floats
 
 
 @merged

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from sparseadd.columns import Floats
-from sparseadd.compiling import kernel
 from sparseadd.sampling.arrays import SHARED, Blocks, Noise, Rows, State, Work
 from sparseadd.sampling.kernels import cholesky, dot, solve_upper
+from sparseadd.support.compiling import kernel
+from sparseadd.support.types import Floats
 
 
 @kernel

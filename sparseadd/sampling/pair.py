@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from sparseadd.columns import Floats
-from sparseadd.compiling import kernel
 from sparseadd.sampling.arrays import Blocks, Hyperpriors, State, Work
 from sparseadd.sampling.kernels import cholesky, choose, dot, normalize, solve_lower, solve_upper
 from sparseadd.sampling.single import hold, log_ceiling, log_density, log_mass_off, variances
+from sparseadd.support.compiling import kernel
+from sparseadd.support.types import Floats
 
 CANDIDATES = 4
 _LOW_SHARE = 0.2

@@ -7,12 +7,12 @@ import scipy.linalg
 import scipy.sparse
 from scipy.special import expit, logit
 
-from sparseadd import parallel
-from sparseadd.columns import Floats, Integers
 from sparseadd.sampling import blocks
 from sparseadd.sampling.arrays import BINOMIAL, GAUSSIAN, Noise, Problem, Regression, Rows, Trace
 from sparseadd.sampling.blocks import Projection
 from sparseadd.sampling.collapsed import CollapsedChain
+from sparseadd.support import parallel
+from sparseadd.support.types import Floats, Integers
 
 _CHUNK_CELLS = 2_000_000
 # A triangle is half zeros, which the sampler passes over, so it pays even for fewer rows.

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from sparseadd.columns import Floats
-from sparseadd.compiling import inlined, kernel
 from sparseadd.sampling.arrays import SHARED, SPECIFIC, Blocks, Hyperpriors, State
 from sparseadd.sampling.kernels import accept, dot
 from sparseadd.sampling.single import log_density, log_mass_off, shared_gain
+from sparseadd.support.compiling import inlined, kernel
+from sparseadd.support.types import Floats
 
 
 @kernel

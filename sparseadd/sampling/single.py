@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
-from sparseadd.columns import Floats
-from sparseadd.compiling import inlined
 from sparseadd.sampling.arrays import SHARED, SPECIFIC, Blocks, Hyperpriors, State, Work
 from sparseadd.sampling.kernels import choose, dot, normalize
+from sparseadd.support.compiling import inlined
+from sparseadd.support.types import Floats
 
 OFF, LOW, FIRST_BAND = 0, 1, 2
 # Each shape has two bands, and a prior with a single shape can afford more and narrower ones.

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 import sparseadd as sa
-from sparseadd.diagnostics import ConvergenceWarning
 from sparseadd.report import checks
+from sparseadd.results.diagnostics import ConvergenceWarning
 
 
 def compared(table, **settings):

@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.special import expit
 
 import sparseadd as sa
-from sparseadd import estimation
+from sparseadd.model import estimation
 from sparseadd.sampling import gibbs, groups, problems
 from sparseadd.sampling.arrays import BINOMIAL, GAUSSIAN, KNOWN, Pairs, Trace
 from sparseadd.sampling.collapsed import CollapsedChain

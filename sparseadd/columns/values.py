@@ -1,0 +1,97 @@
+"""A table's columns as numbers or labels, in the rows that can be used."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sparseadd.columns.names import column_names, fold, match, match_all
+from sparseadd.support.arguments import check_choice
+from sparseadd.support.messages import listed
+
+# Amounts such as "12%", "$1,200" or "(0.5)", and dates, which must not pass for category labels.
+_QUANTITY = r"[-−($€£ ]*\d[\d.,' ]*[-%)$€£ ]*|\d{1,4}[-/]\d{1,2}[-/]\d{1,4}([ T].*)?"
+
+
+def holds_labels(data: pd.DataFrame, name: str) -> bool:
+    """Whether a column holds categories. Numbers mixed with text do not count as categories."""
+    column = data[match(name, column_names(data))]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return True
+    if pd.api.types.is_numeric_dtype(column) or column.dtype.kind in "mM":
+        return False
+    distinct = _blanks_missing(pd.Series(column.dropna().unique(), dtype=object)).dropna()
+    spelled = distinct.map(fold).astype("string").str.replace(",", ".")
+    numbers = pd.to_numeric(spelled, errors="coerce").notna() | spelled.str.fullmatch(_QUANTITY)
+    return not numbers.any()
+
+
+def select(
+    data: pd.DataFrame,
+    numbers: Sequence[str],
+    labels: Sequence[str] = (),
+    *,
+    missing: str | None = "raise",
+    may_miss: Sequence[str] = (),
+) -> pd.DataFrame:
+    """The named columns, under the names asked for, with `numbers` as finite floats.
+
+    `missing` is "raise", "drop", or None for an error that does not offer `missing="drop"`.
+    A row may lack some, though not all, of the columns in `may_miss`.
+    """
+    check_choice("missing", missing, ["raise", "drop", None])
+    names = [*numbers, *labels]
+    source = dict(zip(names, match_all(names, column_names(data)), strict=True))
+    columns = {name: _as_numbers(data[source[name]], name) for name in numbers}
+    columns |= {name: _blanks_missing(data[source[name]]) for name in labels}
+    table = pd.DataFrame({k: v.array for k, v in columns.items()}, index=data.index, copy=True)
+    unusable = np.zeros(len(table), dtype=bool)
+    counts = {}
+    none_seen = table[list(may_miss)].isna().all(axis=1).to_numpy()
+    for name, column in table.items():
+        bad = ~np.isfinite(column.to_numpy()) if name in numbers else column.isna().to_numpy()
+        if name in may_miss:
+            bad = np.isinf(column.to_numpy()) | none_seen
+        if bad.any():
+            counts[name] = int(bad.sum())
+            unusable |= bad
+    tally = ", ".join(f"{name!r} ({count})" for name, count in counts.items())
+    if unusable.all():
+        raise ValueError(
+            f"No row is complete. Missing or infinite values: {tally}."
+            if counts
+            else "The table has no rows."
+        )
+    if counts and missing != "drop":
+        how = 'Pass missing="drop" to leave out' if missing else "Fill in or remove"
+        raise ValueError(
+            f"Missing or infinite values in {tally}. {how} the {unusable.sum()} rows with them."
+        )
+    return table[~unusable] if counts else table
+
+
+def _blanks_missing(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    blanks = [label for label in column.dropna().unique() if not fold(label)]
+    return column.mask(column.isin(blanks)) if blanks else column
+
+
+def _as_numbers(column: pd.Series, name: str) -> pd.Series:
+    if column.dtype.kind in "mM":
+        raise ValueError(f"Column {name!r} holds dates or durations. Convert it to a number first.")
+    if pd.api.types.is_numeric_dtype(column):
+        return column if column.dtype == np.float64 else column.astype(np.float64)
+    cells = _blanks_missing(column.astype(object))
+    numbers = pd.to_numeric(cells, errors="coerce")
+    text = cells[numbers.isna() & cells.notna()]
+    if len(text):
+        advice = "Replace them with numbers or empty cells."
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            advice += " For the codes of a Stata or SPSS file, read it with value_labels=False."
+        raise ValueError(
+            f"Column {name!r} should hold numbers, but {len(text)} of its values are text, such as "
+            f"{listed(text.unique(), 3)}. {advice} If it is a covariate of categories, list it as "
+            "categorical."
+        )
+    return numbers.astype(np.float64)

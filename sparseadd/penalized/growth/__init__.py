@@ -1,0 +1,1 @@
+"""Self-modeling growth curves."""

@@ -1,0 +1,173 @@
+"""The curves and effects of a self-modeling regression, which need none of its measurements."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from sparseadd.columns.checks import warn_outside
+from sparseadd.columns.factors import Factor
+from sparseadd.columns.names import match
+from sparseadd.columns.values import select
+from sparseadd.penalized.growth import summary as growth_summary
+from sparseadd.penalized.growth.design import CurvePoints, GrowthForm, GrowthSpline, interact
+from sparseadd.penalized.growth.fitting import GrowthUncertainty
+from sparseadd.penalized.intervals import interval
+from sparseadd.storage.saving import Saveable
+from sparseadd.support.types import Floats, Integers
+
+CHUNK, GRID = 20_000, 101
+BEYOND = "There the curvature fades, and the curve goes on as a straight line."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GrowthCurves(Saveable):
+    """The part of a `GrowthFit` that every saved file holds."""
+
+    form: GrowthForm
+    names: dict[str, str]  # the column in each role
+    identifiers: pd.Index
+    coefficients: Floats
+    theta: Floats
+    uncertainty: GrowthUncertainty
+    estimates: pd.DataFrame
+    freedom: int
+
+    @property
+    def subjects(self) -> pd.DataFrame:
+        """Each subject's parameters in model (1). Those with few visits shrink to their group.
+
+        Examples
+        --------
+        >>> birds = sa.simulate_nestlings().data
+        >>> sa.SelfModeling(birds, "tarsus", "age", "bird").fit().subjects.index.name
+        'bird'
+        """
+        curve = self.form.curve
+        return pd.DataFrame(curve.reported(self.theta), self.identifiers, list(curve.parameters))
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """The effects on each parameter, and the SDs among subjects, clusters and errors.
+
+        An effect of 0.05 on a log parameter is about 5%. A squared term is centred at the
+        covariate's mean, and a smooth covariate shows its quadratic trend. The serial correlation
+        is for the median time between visits. Intervals come from the linearised model. Those of
+        the SDs lean on normality. Those of `bootstrap` do not, but need many clusters.
+
+        Examples
+        --------
+        >>> birds = sa.simulate_nestlings().data
+        >>> list(sa.SelfModeling(birds, "tarsus", "age", "bird").fit().summary().columns)
+        ['estimate', 'se', 'lower', 'upper']
+        """
+        return growth_summary.summary(self.estimates, level)
+
+    def predict(
+        self, new: pd.DataFrame, level: float = 0.95, *, typical: bool = False
+    ) -> pd.DataFrame:
+        """The `mean` of known subjects' curves, with pointwise `lower` and `upper` limits.
+
+        `new` needs the subject and the time. With `typical=True` it needs the time, the treatment
+        and the covariates, and gives the curve of a subject whose own and cluster effects are zero.
+
+        Examples
+        --------
+        >>> birds = sa.simulate_nestlings().data
+        >>> list(sa.SelfModeling(birds, "tarsus", "age", "bird").fit().predict(birds).columns)
+        ['mean', 'lower', 'upper']
+        """
+        form, time, subject = self.form, self.names["time"], self.names["subject"]
+        splines = {time: form.curve.spline}
+        if typical:
+            splines |= {t.name: t.coding for t in form.terms if isinstance(t.coding, GrowthSpline)}
+        labels = [t.name for t in form.terms if t.name not in splines] if typical else [subject]
+        rows = select(new, list(splines), labels, missing=None)
+        warn_outside({k: spline.outside(rows[k]) for k, spline in splines.items()}, BEYOND)
+        known = None if typical else self._positions(rows[subject])
+        parts = []
+        for start in range(0, len(rows), CHUNK):
+            chunk = rows.iloc[start : start + CHUNK]
+            times = chunk[time].to_numpy()
+            if known is None:
+                parts.append(self._typical(times, form.design_for(chunk), level))
+            else:
+                parts.append(self._individual(times, known[start : start + CHUNK], level))
+        return pd.concat(parts).set_axis(rows.index)
+
+    def shape(self, at: ArrayLike | None = None, level: float = 0.95) -> pd.DataFrame:
+        """The common shape μ with a pointwise band, by default over the observed times.
+
+        Examples
+        --------
+        >>> birds = sa.simulate_nestlings().data
+        >>> sa.SelfModeling(birds, "tarsus", "age", "bird").fit().shape().index.name
+        'age'
+        """
+        times = _places(self.form.curve.spline, self.names["time"], at)
+        average = np.zeros((len(times), sum(map(len, self.form.spans))))
+        return self._typical(times.to_numpy(), average, level).set_axis(times)
+
+    def effect(
+        self, covariate: str, at: ArrayLike | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The function g of model (2): what a numeric covariate adds to each parameter.
+
+        Examples
+        --------
+        >>> birds = sa.simulate_nestlings().data
+        >>> model = sa.SelfModeling(birds, "tarsus", "age", "bird", smooth_covariates=["hatch_day"])
+        >>> list(model.fit().effect("hatch_day").index.names)
+        ['parameter', 'hatch_day']
+        """
+        form = self.form
+        curved = {
+            term.name: (term, term.coding, span)
+            for term, span in zip(form.terms, form.spans, strict=True)
+            if isinstance(term.coding, GrowthSpline)
+        }
+        term, spline, span = curved[match(covariate, list(curved), "numeric covariate")]
+        values = _places(spline, term.name, at)
+        design, parts = term.columns(values.to_series()), {}
+        covariance = self.uncertainty.coefficients
+        own = form.split(np.arange(len(covariance)))[1][span].ravel()
+        for name, row in zip(form.curve.parameters, form.curve.reporting, strict=True):
+            x = np.kron(design, row)
+            se = np.sqrt(np.vecdot(x @ covariance[np.ix_(own, own)], x))
+            mean = x @ self.coefficients[own]
+            parts[name] = interval(mean, se, self.freedom, level).set_axis(values)
+        return pd.concat(parts, names=["parameter"])
+
+    def _positions(self, subjects: pd.Series, *, allow_new: bool = False) -> Integers:
+        return Factor.learn(self.identifiers.to_series()).codes(subjects, allow_new=allow_new)
+
+    def _individual(self, times: Floats, subject: np.ndarray, level: float) -> pd.DataFrame:
+        theta = self.theta[subject]
+        points = self.form.at(self.coefficients, times, theta)
+        by_shape, by_theta = self.uncertainty.of(points.x, points.z, subject)
+        variance = np.vecdot(points.x, by_shape) + np.vecdot(points.z, by_theta)
+        # A known subject's curve rests on its own visits, however few the clusters are.
+        freedom = max(self.freedom, self.estimates.xs("subject SD")["freedom"].max())
+        return self._band(points, variance, freedom, level)
+
+    def _typical(self, times: Floats, design: Floats, level: float) -> pd.DataFrame:
+        theta = design @ self.form.split(self.coefficients)[1]
+        points = self.form.at(self.coefficients, times, theta)
+        x = np.hstack([points.x, interact(design, points.z)])
+        variance = np.vecdot(x @ self.uncertainty.coefficients, x)
+        return self._band(points, variance, self.freedom, level)
+
+    def _band(
+        self, points: CurvePoints, variance: Floats, freedom: float, level: float
+    ) -> pd.DataFrame:
+        curve = self.form.curve
+        band = interval(points.fitted, np.sqrt(variance), freedom, level)
+        return curve.floor + curve.unit * band
+
+
+def _places(spline: GrowthSpline, name: str, at: ArrayLike | None) -> pd.Index:
+    """The checked values at which to evaluate a spline."""
+    values = np.linspace(spline.powers.low, spline.powers.high, GRID) if at is None else at
+    column = select(pd.DataFrame({name: np.ravel(values)}), [name], missing=None)[name]
+    warn_outside({name: spline.outside(column)}, BEYOND)
+    return pd.Index(column)

@@ -1,0 +1,249 @@
+"""Self-modeling regression: from a table of repeated measurements to a checked growth study."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sparseadd.columns.checks import check_independent, check_varies
+from sparseadd.columns.factors import Factor
+from sparseadd.columns.names import check_roles, fold, match
+from sparseadd.columns.values import holds_labels, select
+from sparseadd.penalized.basis import TruncatedPowers
+from sparseadd.penalized.growth.design import (
+    PARAMETERS,
+    GrowthCurve,
+    GrowthSpline,
+    GrowthStudy,
+    GrowthTerm,
+)
+from sparseadd.penalized.growth.fit import GrowthFit
+from sparseadd.support.arguments import as_names
+from sparseadd.support.messages import listed
+from sparseadd.support.types import Floats
+
+MOST_KNOTS, MOST_COLUMNS = 200, 100
+FEWEST_TIMES = 14  # enough for a cubic with ten knots
+
+
+class SelfModeling:
+    """Growth curves that share one shape, which each subject shifts, scales and speeds up.
+
+    This is Altman's model (1), y = shift + exp(log_scale) · μ(exp(log_rate) · time) + error, with
+    μ a penalized spline. By her model (2), each parameter is a sum of the effects of the treatment
+    and the covariates, and of correlated normal effects of the cluster and the subject. The
+    parameters average zero, so μ is the curve of a typical subject. Beyond the observed times, the
+    curvature of μ fades within about a tenth of their span, and μ goes on as a straight line.
+
+    Parameters
+    ----------
+    data
+        One row a measurement.
+    outcome, time, subject
+        Column names. The rate stretches time away from zero, so count time from birth or sowing.
+    cluster
+        The nest, litter or other group that each subject belongs to.
+    treatment
+        A column of groups. The first in sorted or categorical order is the reference.
+    covariates
+        Columns with one value a subject, and a linear effect. Text becomes contrasts.
+    categorical
+        Covariates whose numbers are codes.
+    quadratic_covariates, smooth_covariates
+        Columns with one value a subject, and a quadratic or penalized-spline effect.
+    parameters
+        Those that vary among subjects, out of "shift", "log_scale", "log_rate" and "time_shift".
+        The last makes the curve μ(time_shift + exp(log_rate) · time).
+    serial
+        Let a subject's errors correlate, less and less with the time between them (AR(1)).
+    knots, placement
+        The knots of the cubic shape, as a count or as times, and "quantile" or "equal" spacing.
+        Quantile knots number at most the distinct times less four, or ten if that is more.
+    missing
+        "raise" refuses missing values, and "drop" leaves their rows out.
+
+    Examples
+    --------
+    >>> birds = sa.simulate_nestlings().data
+    >>> growth = sa.SelfModeling(birds, outcome="tarsus", time="age", subject="bird").fit()
+    >>> list(growth.subjects.columns)
+    ['shift', 'log_scale', 'log_rate']
+    """
+
+    def __init__(
+        self,
+        data: pd.DataFrame,
+        outcome: str,
+        time: str,
+        subject: str,
+        *,
+        cluster: str | None = None,
+        treatment: str | None = None,
+        covariates: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+        quadratic_covariates: Sequence[str] = (),
+        smooth_covariates: Sequence[str] = (),
+        parameters: Sequence[str] = PARAMETERS[:3],
+        serial: bool = False,
+        knots: int | Sequence[float] | Floats = 20,
+        placement: str = "quantile",
+        missing: str = "raise",
+    ) -> None:
+        if not isinstance(outcome, str):
+            raise ValueError("outcome must name one column. Fit each, then use sa.compare_growth.")
+        coded = {fold(name): name for name in as_names(categorical)}
+        linear = as_names(covariates)
+        linear += [name for key, name in coded.items() if key not in map(fold, linear)]
+        roles = {
+            "outcome": [outcome],
+            "time": [time],
+            "subject": [subject],
+            "cluster": as_names(cluster),
+            "treatment": as_names(treatment),
+            "covariates": linear,
+            "quadratic_covariates": as_names(quadratic_covariates),
+            "smooth_covariates": as_names(smooth_covariates),
+        }
+        check_roles(data, roles)
+        forms = dict.fromkeys(roles["treatment"], "categorical")
+        for name in linear:
+            labelled = fold(name) in coded or holds_labels(data, name)
+            forms[name] = "categorical" if labelled else "linear"
+        forms |= dict.fromkeys(roles["quadratic_covariates"], "quadratic")
+        forms |= dict.fromkeys(roles["smooth_covariates"], "smooth")
+        numbers = [outcome, time, *(name for name in forms if forms[name] != "categorical")]
+        labels = [subject, *roles["cluster"], *(name for name in forms if name not in numbers)]
+        table = select(data, numbers, labels, missing=missing)
+        check_varies(table, numbers)
+
+        codes = Factor.learn(table[subject], identifiers=True).codes(table[subject])
+        order = np.lexsort((table[outcome], table[time], codes))
+        table, codes = table.iloc[order], codes[order]
+        traits = _traits(table, codes, subject, [*roles["cluster"], *forms], numbers)
+        terms = tuple(GrowthTerm.learn(traits[name], form) for name, form in forms.items())
+        design = [np.empty((len(traits), 0)), *(term.columns(traits[term.name]) for term in terms)]
+        clusters = None
+        if cluster is not None:
+            clusters = Factor.learn(table[cluster], identifiers=True).codes(traits[cluster])
+        y, times = table[outcome].to_numpy(), table[time].to_numpy()
+        curve = _curve(y, TruncatedPowers.learn(_filled(times), 3, knots, placement), parameters)
+        y = (y - curve.floor) / curve.unit
+        roughness = curve.spline.roughness(times, y)
+        self._study = GrowthStudy(
+            curve, terms, y, times, codes, clusters, np.hstack(design), serial, roughness
+        )
+        _check_visits(self._study, time, subject, traits.index)
+        _check_terms(self._study, cluster or subject)
+        self._names = {"outcome": outcome, "time": time, "subject": subject}
+        self._names |= {role: roles[role][0] for role in ("cluster", "treatment") if roles[role]}
+        self._table, self._notes = table, _notes(self._study, forms, time, len(data) - len(table))
+
+    def fit(self) -> GrowthFit:
+        """Estimate the shape, the effects and the variances. No starting values are needed.
+
+        Warns of gross errors, of parameters that the data can barely tell apart, and of estimates
+        that do not settle.
+
+        Examples
+        --------
+        >>> birds = sa.simulate_nestlings().data
+        >>> sa.SelfModeling(birds, outcome="tarsus", time="age", subject="bird").fit().converged
+        True
+        """
+        return GrowthFit.learn(self._study, self._names, self._table, self._notes)
+
+
+def _traits(
+    table: pd.DataFrame, codes: np.ndarray, subject: str, names: list[str], numbers: list[str]
+) -> pd.DataFrame:
+    """One row a subject, with the columns that must not change between its visits."""
+    first = np.flatnonzero(np.diff(codes, prepend=-1))
+    for name in names:
+        column = table[name]
+        values = column.to_numpy() if name in numbers else Factor.learn(column).codes(column)
+        changes = values != values[first][codes]
+        if changes.any():
+            raise ValueError(
+                f"Column {name!r} must have one value for each subject, but it changes within "
+                f"{subject!r} {listed(table[subject][changes].unique(), 3)}. If identifiers "
+                "repeat from one group to the next, make them unique."
+            )
+        if values.min() == values.max():
+            raise ValueError(f"Column {name!r} is constant in the rows used. Leave it out.")
+    return table.iloc[first].set_index(subject)[names]
+
+
+def _filled(times: Floats) -> Floats:
+    """The distinct times, with more between them if they are few.
+
+    Subjects run on their own clocks, so even four scheduled visits see the shape at many times.
+    """
+    distinct = np.unique(times)
+    if not 4 <= len(distinct) < FEWEST_TIMES:
+        return distinct
+    return np.quantile(distinct, np.linspace(0, 1, FEWEST_TIMES))
+
+
+def _curve(y: Floats, powers: TruncatedPowers, parameters: Sequence[str]) -> GrowthCurve:
+    asked = [match(name, PARAMETERS, "parameter") for name in as_names(parameters)]
+    if not asked:
+        raise ValueError(f"parameters must hold at least one of {listed(PARAMETERS)}.")
+    if len(powers.knots) > MOST_KNOTS:
+        raise ValueError(f"knots must number at most {MOST_KNOTS}, not {len(powers.knots)}.")
+    floor = float(np.quantile(y, 0.02)) if "shift" in asked else 0.0
+    unit = float(np.sqrt(np.mean((y - floor) ** 2)))
+    origin = powers.low if "time_shift" in asked else 0.0
+    active = tuple(name for name in PARAMETERS if name in asked)
+    return GrowthCurve(active, GrowthSpline.learn(powers), floor, unit, origin)
+
+
+def _notes(study: GrowthStudy, forms: dict[str, str], time: str, dropped: int) -> list[str]:
+    """What was left out, or is simpler than was asked for."""
+    least = {"quadratic": 2, "smooth": 3}
+    cut = [term.name for term in study.terms if len(term.centre) < least.get(forms[term.name], 0)]
+    cut += [time] * (study.curve.spline.powers.degree < 3)
+    notes = [f"{name!r} has few distinct values, and so a smaller basis." for name in cut]
+    return notes + [f"{dropped} rows with missing values were dropped."] * bool(dropped)
+
+
+def _check_visits(study: GrowthStudy, time: str, subject: str, subjects: pd.Index) -> None:
+    """Refuse visits that cannot identify the parameters."""
+    parameters = study.curve.parameters
+    most, distinct = np.bincount(study.subject).max(), len(np.unique(study.time))
+    if most == 1:
+        raise ValueError(
+            f"Each subject in {subject!r} has one row, so {listed(parameters)} cannot be "
+            "identified apart from noise. A growth study needs repeated measurements."
+        )
+    supported = min(most, distinct - 1)
+    if supported < len(parameters):
+        raise ValueError(
+            f"{listed(parameters[supported:])} cannot be identified from {distinct} distinct "
+            f"values of {time!r} and at most {most} visits a subject. Pass "
+            f"parameters={list(parameters[:supported])}."
+        )
+    repeated = (np.diff(study.subject) == 0) & (np.diff(study.time) == 0)
+    if study.serial and repeated.any():
+        raise ValueError(
+            f"Serial errors need distinct times, but {time!r} repeats within {subject!r} "
+            f"{listed(subjects[np.unique(study.subject[1:][repeated])], 3)}. Average those rows."
+        )
+
+
+def _check_terms(study: GrowthStudy, unit: str) -> None:
+    """Refuse effects that the subjects or clusters cannot support."""
+    names = [term.name for term in study.terms for _ in term.widths]
+    if study.design.shape[1] > MOST_COLUMNS:
+        raise ValueError(
+            f"{listed(dict.fromkeys(names))} make {study.design.shape[1]} columns, and the limit "
+            f"is {MOST_COLUMNS}. A treatment is a set of groups: list a dose among the covariates."
+        )
+    if study.spare_units < 2:
+        raise ValueError(
+            f"Column {unit!r} has {study.units.max() + 1} distinct values, too few to estimate "
+            "how they vary"
+            + (f" beside the effects of {listed(dict.fromkeys(names))}." if names else ".")
+        )
+    check_independent(study.design[:, study.unpenalized], names)
+    if study.cluster is not None and np.bincount(study.cluster).max() == 1:
+        raise ValueError(f"Each cluster in {unit!r} holds one subject. Leave `cluster` out.")

@@ -1,0 +1,1 @@
+"""Penalized splines and varying coefficients."""

@@ -1,0 +1,1 @@
+"""The fit: thresholding, effects, prediction and diagnostics."""

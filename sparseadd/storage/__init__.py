@@ -1,0 +1,1 @@
+"""Saved fits: the format's schema, its migrations, and the netCDF file."""
