@@ -116,6 +116,8 @@ def read_table(
                 grid, clues = sheets.TextFile(path, encoding or "utf-8", sep).cells(options)
             table = cells.interpret(grid, clues, options)
             sheets.check_totals(table, grid.index)
+            if ending in _TEXT:
+                table.attrs["encoding"] = encoding or "utf-8"
     except ImportError as error:
         raise ImportError(
             f'Reading {ending} files needs the extra "report": pip install "sparseadd[report]". '
@@ -167,7 +169,10 @@ def _read_labelled(
         raise ValueError(f'Name its encoding, such as encoding="cp1252" ({error}).') from None
     for name, labels in about.variable_value_labels.items() if value_labels else ():
         table[name] = _apply_labels(table[name], labels, missing)
-    return _tidy(table, missing)
+    table = _tidy(table, missing)
+    described = zip(table.columns, about.column_labels, strict=True)
+    table.attrs["labels"] = {name: cells.strip(label) for name, label in described if label}
+    return table
 
 
 def _check_transport(content: bytes) -> None:

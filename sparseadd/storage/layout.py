@@ -6,9 +6,9 @@ One variable for them all keeps a fit with thousands of small arrays quick to sa
 """
 
 import dataclasses
+import io
 import json
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,11 +31,13 @@ class Writer:
         self.packed = bytearray()
         self.groups: dict[str, xr.Dataset] = {}
 
-    def write(self, fit: object, path: Path) -> None:
+    def content(self, fit: object) -> memoryview:
+        """The file's bytes, made in memory because HDF5 crashes Python when a disk is full."""
         import h5netcdf
 
         layout = json.dumps(self.record(fit, top=True), separators=(",", ":")).encode()
-        with h5netcdf.File(path, "w") as file:
+        stream = io.BytesIO()
+        with h5netcdf.File(stream, "w") as file:
             file.attrs[VERSION_ATTRIBUTE] = FORMAT_VERSION
             group = file.create_group(_GROUP)
             # netCDF takes a length of zero to mean unlimited.
@@ -43,12 +45,10 @@ class Writer:
                 group.dimensions[f"{name}_byte"] = len(content)
                 values = np.frombuffer(content, np.uint8)
                 group.create_variable(name, (f"{name}_byte",), data=values, fletcher32=True)
-        for name, dataset in self.groups.items():
-            # A sparse fit's draws are mostly zeros, which even the quickest compression removes.
-            packing = {"zlib": True, "complevel": 1, "shuffle": False, "fletcher32": True}
-            numbers = [k for k, v in dataset.items() if v.dtype.kind == "f" and v.ndim and v.size]
-            encoding = dict.fromkeys(numbers, packing)
-            dataset.to_netcdf(path, mode="a", group=name, engine="h5netcdf", encoding=encoding)
+            for name, dataset in self.groups.items():
+                store = xr.backends.H5NetCDFStore(file.create_group(name), mode="w")
+                dataset.dump_to_store(store, encoding=_compression(dataset))
+        return stream.getbuffer()
 
     def record(self, value: Any, *, top: bool = False) -> list[Any]:
         binding = binding_of(value)
@@ -110,6 +110,13 @@ class Writer:
         if group:
             self.groups[group] = xr.Dataset(shown).set_coords([names[k] for k in dataset.coords])
         return ["dataset", described, *map(self.encode, (list(dataset.coords), dataset.attrs))]
+
+
+def _compression(dataset: xr.Dataset) -> dict[Any, Any]:
+    # A sparse fit's draws are mostly zeros, which even the quickest compression removes.
+    packing = {"zlib": True, "complevel": 1, "shuffle": False, "fletcher32": True}
+    numbers = [k for k, v in dataset.items() if v.dtype.kind == "f" and v.ndim and v.size]
+    return dict.fromkeys(numbers, packing)
 
 
 def _netcdf_names(names: list[Any]) -> dict[Any, str]:

@@ -2,8 +2,9 @@
 
 import os
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sparseadd.storage.layout import VERSION_ATTRIBUTE, Reader, Writer
 from sparseadd.storage.schema import FORMAT_VERSION
@@ -13,22 +14,25 @@ class Saveable:
     """Gives a stored dataclass its `save` method."""
 
     def save(self, path: str | os.PathLike[str], *, rows: bool = False) -> None:
-        """Write the fit as one netCDF file, which `sa.load` restores and ArviZ opens.
+        """Write the fit as one netCDF file, which `sa.load` restores.
 
-        By default it has no participant's row, identifier or residual. It does have the range and
-        coarse quantiles of each variable with a curve, and the label and effect of every category
-        of a covariate, however rare. So give a person's identifier as `group`, not as a covariate.
-        A sparse additive fit blurs an end or quantile that only one row has, except under
-        `transform="minmax"` and in a variable of up to five values. A growth fit is about its
-        subjects, and always has their identifiers and parameters.
+        ArviZ opens the draws of a sparse additive fit. A spline or growth fit has none.
+
+        By default the file has no participant's row, identifier or residual. Nor has it the label
+        or effect of a category of under five rows. A loaded additive fit predicts such a category
+        as the reference category, with a warning. The file does have the range and coarse
+        quantiles of each variable with a curve. A sparse additive fit blurs an end or quantile
+        that only one row has, except under `transform="minmax"` and in a variable of up to five
+        values. A growth fit is about its subjects, and always has their identifiers and parameters.
 
         Parameters
         ----------
         path
-            The file to write. An earlier file stays whole until the new one is complete.
+            The file to write. An earlier file stays whole until the new one is complete. A full
+            disk raises an OSError, after which the fit can still be saved elsewhere.
         rows
-            Also store what the fit knows about each participant, such as rows and residuals.
-            The file is then as confidential as the data.
+            Also store what the fit knows about each participant, such as rows and residuals,
+            and every category. The file is then as confidential as the data.
 
         Examples
         --------
@@ -42,16 +46,25 @@ class Saveable:
         target = Path(path).expanduser().resolve()
         if target.is_dir() or not target.parent.is_dir():
             raise ValueError(f"Cannot save to {str(path)!r}. Name a file in a folder that exists.")
+        stored = self if rows else self._shareable()
+        # h5py's finalisers would swallow a Ctrl-C, which Python delivers to the main thread only.
+        with ThreadPoolExecutor(1) as thread:
+            content = thread.submit(Writer(rows).content, stored).result()
         draft = target.with_name(f".{uuid.uuid4().hex}.part")
         try:
-            Writer(rows).write(self, draft)
-            with draft.open("r+b") as stream:
+            with draft.open("wb") as stream:
+                stream.write(content)
+                stream.flush()
                 os.fsync(stream.fileno())
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+    def _shareable(self) -> Self:
+        """The fit as it is saved by default. A class overrides this to withhold rare categories."""
+        return self
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -1,5 +1,7 @@
 import dataclasses
 import json
+import os
+import signal
 import subprocess
 import sys
 import warnings
@@ -177,16 +179,53 @@ def test_small_arrays_share_one_variable_and_load_writable(path):
     assert all(array.flags.writeable and array.flags.aligned for array in sa.load(path).content)
 
 
-def test_interrupted_save_leaves_the_old_file(path, monkeypatch):
+@pytest.mark.parametrize("step", [(xr.Dataset, "dump_to_store"), (os, "fsync")])
+def test_interrupted_save_leaves_the_old_file(step, path, monkeypatch):
     def interrupt(*args, **kwargs):
         raise KeyboardInterrupt
 
     Box("old").save(path)
-    monkeypatch.setattr(xr.Dataset, "to_netcdf", interrupt)
+    monkeypatch.setattr(*step, interrupt)
     with pytest.raises(KeyboardInterrupt):
         Box("new", draws()).save(path)
     assert sa.load(path) == Box("old")
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_ctrl_c_inside_a_finaliser_is_not_swallowed(path, monkeypatch):
+    class Finalised:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(xr.Dataset, "dump_to_store", lambda *args, **kwargs: bool(Finalised()))
+    with pytest.raises(KeyboardInterrupt):
+        Box("new", draws()).save(path)
+    assert not path.exists()
+
+
+def test_a_full_disk_is_an_error_that_the_fit_survives(path):
+    resource = pytest.importorskip("resource")
+    Box("old").save(path)
+    fit = Box(np.arange(50_000.0), draws())
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room in (1000, 100_000, 410_000):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+        try:
+            with pytest.raises(OSError, match="too large"):
+                fit.save(path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        assert sa.load(path) == Box("old")
+        assert list(path.parent.iterdir()) == [path]
+    fit.save(path)
+    assert_same(sa.load(path), fit)
+
+
+def test_the_shareable_fit_is_saved_unless_rows_are_asked_for(path, monkeypatch):
+    monkeypatch.setattr(Box, "_shareable", lambda self: Box(self.content[:1]))
+    for rows, expected in [(False, ["common"]), (True, ["common", "rare"])]:
+        Box(["common", "rare"]).save(path, rows=rows)
+        assert sa.load(path).content == expected
 
 
 def test_saving_again_keeps_the_permissions(path):
