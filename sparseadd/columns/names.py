@@ -43,9 +43,12 @@ def match_all(names: Iterable[str], known: Sequence[Any], kind: str = "column") 
 
 
 def column_names(data: pd.DataFrame) -> list[Any]:
-    if not isinstance(data, pd.DataFrame):
+    # Going by the name spares importing polars.
+    kind = type(data)
+    from_polars = kind.__module__.startswith("polars.") and kind.__name__ == "DataFrame"
+    if not (isinstance(data, pd.DataFrame) or from_polars):
         raise ValueError(
-            f"The data must be a pandas DataFrame, not {type(data).__name__}. "
+            f"The data must be a pandas or polars DataFrame, not {kind.__name__}. "
             "sa.read_table reads one from a file."
         )
     return list(data.columns)

@@ -1,29 +1,48 @@
 """A table's columns as numbers or labels, in the rows that can be used."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sparseadd.columns.lookalikes import are_amounts, are_dates
 from sparseadd.columns.names import column_names, fold, match, match_all
 from sparseadd.support.arguments import check_choice
 from sparseadd.support.messages import listed
 
-# Amounts such as "12%", "$1,200" or "(0.5)", and dates, which must not pass for category labels.
-_QUANTITY = r"[-−($€£ ]*\d[\d.,' ]*[-%)$€£ ]*|\d{1,4}[-/]\d{1,2}[-/]\d{1,4}([ T].*)?"
+
+def column_of(data: pd.DataFrame, name: str) -> pd.Series:
+    """The column that `name` means, as a pandas Series even if the frame is from polars."""
+    return _as_pandas(data[match(name, column_names(data))])
+
+
+def _as_pandas(column: Any) -> pd.Series:
+    if isinstance(column, pd.Series):
+        return column
+    column = column.to_pandas()
+    # Only an Enum has an order of its own. Other categories come in the order of the rows.
+    unordered = isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered
+    if unordered:
+        return column.cat.reorder_categories(sorted(column.cat.categories, key=fold))
+    return column
 
 
 def holds_labels(data: pd.DataFrame, name: str) -> bool:
-    """Whether a column holds categories. Numbers mixed with text do not count as categories."""
-    column = data[match(name, column_names(data))]
+    """Whether a column holds categories. Dates, amounts and numbers mixed with text are not."""
+    column = column_of(data, name)
     if isinstance(column.dtype, pd.CategoricalDtype):
         return True
     if pd.api.types.is_numeric_dtype(column) or column.dtype.kind in "mM":
         return False
-    distinct = _blanks_missing(pd.Series(column.dropna().unique(), dtype=object)).dropna()
-    spelled = distinct.map(fold).astype("string").str.replace(",", ".")
-    numbers = pd.to_numeric(spelled, errors="coerce").notna() | spelled.str.fullmatch(_QUANTITY)
-    return not numbers.any()
+    counts = _spellings(column)
+    return not (are_dates(counts) or are_amounts(counts))
+
+
+def _spellings(column: pd.Series) -> pd.Series:
+    """The number of rows with each folded spelling, blanks aside."""
+    counts = column.astype(object).value_counts()
+    return counts.groupby(counts.index.map(fold)).sum().drop("", errors="ignore")
 
 
 def select(
@@ -41,10 +60,12 @@ def select(
     """
     check_choice("missing", missing, ["raise", "drop", None])
     names = [*numbers, *labels]
-    source = dict(zip(names, match_all(names, column_names(data)), strict=True))
-    columns = {name: _as_numbers(data[source[name]], name) for name in numbers}
-    columns |= {name: _blanks_missing(data[source[name]]) for name in labels}
-    table = pd.DataFrame({k: v.array for k, v in columns.items()}, index=data.index, copy=True)
+    found = match_all(names, column_names(data))
+    source = {name: _as_pandas(data[key]) for name, key in zip(names, found, strict=True)}
+    columns = {name: _as_numbers(source[name], name) for name in numbers}
+    columns |= {name: _blanks_missing(source[name]) for name in labels}
+    index = data.index if isinstance(data, pd.DataFrame) else range(len(data))
+    table = pd.DataFrame({k: v.array for k, v in columns.items()}, index=index, copy=True)
     unusable = np.zeros(len(table), dtype=bool)
     counts = {}
     none_seen = table[list(may_miss)].isna().all(axis=1).to_numpy()
@@ -85,6 +106,12 @@ def _as_numbers(column: pd.Series, name: str) -> pd.Series:
     cells = _blanks_missing(column.astype(object))
     numbers = pd.to_numeric(cells, errors="coerce")
     text = cells[numbers.isna() & cells.notna()]
+    if len(text) and are_dates(_spellings(cells)):
+        raise ValueError(
+            f"Column {name!r} holds dates, such as {listed(text.astype(str).unique(), 3)}. Convert "
+            "it to a number, such as days since the study began. If it is a covariate with a few "
+            "periods, list it as categorical."
+        )
     if len(text):
         advice = "Replace them with numbers or empty cells."
         if isinstance(column.dtype, pd.CategoricalDtype):

@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -86,6 +87,15 @@ def test_a_column_takes_one_role():
         ["<25", "25-30", "30+"],
         ["(0, 5]", "(5, 9]"],
         ["2011-2012"],
+        ["2007-08", "2009-10", "2011-12"],
+        ["January", "May"],
+        ["November 1 through April 30", "May 1 through October 31"],
+        ["MAR01", "LYO01", "PAR02"],
+        ["1 child", "2 children", "3 or more"],
+        ["10 mg", "20 mg", "placebo"] * 5,
+        [f"{age}-{age + 4} years" for age in range(0, 90, 5)],
+        [f"{grade}th grade" for grade in range(4, 17)],
+        [f"Site {k}" for k in range(30)],
         [None],
         pd.Categorical([1, 2]),
     ],
@@ -105,6 +115,8 @@ def test_labels_are_categories(values):
         ["(0.5)", "1.5-"],
         ["2020-01-15", "2020-02-03"],
         ["15/01/2020", "03/02/2020"],
+        ["15/01/2020", "unknown", "pending"],
+        ["#DIV/0!", "#REF!"],
         [datetime.date(2020, 1, 15)],
         pd.to_datetime(["2020-01-15"]),
     ],
@@ -242,3 +254,48 @@ def test_a_missing_label_is_never_given_a_level():
 def test_identifiers_that_differ_in_case_are_refused():
     with pytest.raises(ValueError, match="'a1', 'A1'"):
         Factor.learn(pd.Series(["a1", "A1"], name="bird"), identifiers=True)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("%d-%b-%y", "%d%b%Y", "%d %B %Y", "%B %d, %Y", "%b. %dth, %Y", "%A, %d %B %Y", "%d-%b"),
+        *("%Y-%m", "%Y/%m", "%m/%Y", "%Ym%m", "%b-%y", "%B %Y", "%Y-%b-%d", "%d.%m.%Y %H:%M"),
+        *("%d%b%Y:%H:%M:%S", "%b %d %Y %I:%M %p", "%Y-%m-%dT%H:%M:%SZ"),
+    ],
+)
+def test_dates_in_any_spelling_are_refused_as_dates(spelling):
+    days = pd.date_range("2011-01-04", periods=40, freq="9D").strftime(spelling)
+    data = pd.DataFrame({"seen": [*days, *days, "unknown", None]})
+    assert not holds_labels(data, "seen")
+    with pytest.raises(ValueError, match="'seen' holds dates"):
+        select(data, ["seen"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["{} kg", "{}kg", "{},5 µg/dL", "-{} °C", "5 ft {} in", "1{}/80", "08:{}", "{}. März 2020"],
+)
+@pytest.mark.parametrize(("distinct", "repeats"), [(2, 1), (20, 30)])
+def test_measurements_with_units_are_not_categories(form, distinct, repeats):
+    data = pd.DataFrame({"x": [form.format(10 + k) for k in range(distinct)] * repeats})
+    assert not holds_labels(data, "x")
+    with pytest.raises(ValueError, match="'x' should hold numbers"):
+        select(data, ["x"])
+
+
+def test_a_polars_frame_gives_the_same_columns():
+    data = pl.DataFrame(
+        {
+            "Lead": [1, None, 3],
+            "sex": pl.Series(["male", "female", "female"], dtype=pl.Categorical),
+            "dose": pl.Series(["high", "low", "low"], dtype=pl.Enum(["low", "high"])),
+        }
+    )
+    table = select(data, ["lead"], ["sex", "dose"], missing="drop")
+    assert table.lead.to_dict() == {0: 1.0, 2: 3.0}
+    assert holds_labels(data, "sex")
+    assert Factor.learn(table.sex).levels == ("female", "male")
+    assert Factor.learn(table.dose).levels == ("low", "high")
+    with pytest.raises(ValueError, match="not LazyFrame"):
+        select(data.lazy(), ["lead"])
