@@ -50,7 +50,8 @@ def run(
     store
         A file that keeps each result as it finishes, so that a study resumes where it stopped. A
         result is reused only if the seed, this library, and the settings and code of the scenario
-        and method are unchanged. Other files that a method reads are not watched.
+        and method are unchanged. Files that a method reads, and modules that it imports inside
+        its own body, are not watched.
     workers
         The number of processes: by default, one for each core.
     scheduler

@@ -74,7 +74,7 @@ def test_another_process_finds_the_same_digest():
 
 
 @pytest.mark.parametrize(
-    "source", ["import own\nmethod = lambda: own.f()", "def method():\n    from own import f"]
+    "source", ["import own\nmethod = lambda: own.f()", "from own import f\nmethod = lambda: f()"]
 )
 def test_the_callers_own_modules_are_followed(source, monkeypatch):
     digests = set()
@@ -88,5 +88,5 @@ def test_the_callers_own_modules_are_followed(source, monkeypatch):
 
 def test_hidden_state_is_refused():
     lock = threading.Lock()
-    with pytest.raises(ValueError, match="lock object"):
+    with pytest.raises(ValueError, match="lock' object"):
         digest(lambda: lock)

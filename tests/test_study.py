@@ -22,7 +22,8 @@ def portable():
         return study.score(synthetic, synthetic.test @ slopes, ["x1"]) | {
             "data": synthetic.fingerprint,
             "draw": np.random.default_rng(seed).random(),
-            "threads": max(pool["num_threads"] for pool in threadpool_info()),
+            # threadpoolctl sees no pool where the BLAS is Apple's Accelerate.
+            "threads": max((pool["num_threads"] for pool in threadpool_info()), default=1),
         }
 
     return method
