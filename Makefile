@@ -3,25 +3,16 @@ PYTHON ?= python3
 VENV ?= .venv
 ifneq ($(VENV),)
 INSTALLED := $(VENV)/.installed
-# papermill starts its kernel as plain `python`, so the environment must lead the path.
 RUN := PATH="$(abspath $(VENV))/bin:$$PATH"
 endif
 
-STAGE := _build/stage
-CHAPTERS := $(notdir $(wildcard book/*.ipynb)) report.ipynb
-LIBRARY := $(shell find sparseadd data -type f -not -path '*/__pycache__/*')
-PAPERMILL := $(RUN) papermill --no-progress-bar --kernel python3
-
-# Two chapters run at a time.
-MAKEFLAGS += --jobs=2
-
-.PHONY: book test lint rerun benchmarks studies clean
+.PHONY: book lab chapter rerun test lint benchmarks studies clean
 .DELETE_ON_ERROR:
 .PRECIOUS: %/.installed
 
-book: $(addprefix $(STAGE)/,$(CHAPTERS))
-	tar -C book --exclude='*.ipynb' --exclude=small -cf - . | tar -C $(STAGE) -xf -
-	$(RUN) jupyter-book build $(STAGE) --config _config.yml --path-output . -W --keep-going --all
+# For example: make chapter ARGS='splines -p degree 3'. See book/running.md.
+book lab chapter rerun: $(INSTALLED)
+	$(RUN) python -m booktools $@ $(ARGS)
 
 test: $(INSTALLED)
 	$(RUN) pytest -q -n 2
@@ -30,9 +21,6 @@ lint: $(INSTALLED)
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-
-# Runs every chapter again with the other, small parameters in book/small/.
-rerun: $(addprefix _build/rerun/,$(CHAPTERS))
 
 # The peers pin their own versions of SciPy and more, so they get an environment of their own.
 PEERS := .venv-benchmarks
@@ -50,30 +38,16 @@ studies: $(INSTALLED)
 clean:
 	rm -rf _build
 
-# The report chapter is the notebook that ships in the package, then exercises that users' reports
-# do without. It runs on one of the examples.
-GPATH := _build/joined
-vpath %.ipynb book $(GPATH)
-$(STAGE)/report.ipynb: examples/blood-pressure.yaml
-
-JOIN := import nbformat, sys; a, b = (nbformat.read(p, 4) for p in sys.argv[2:4]); \
-	a.cells += b.cells; nbformat.write(a, sys.argv[1])
-$(GPATH)/report.ipynb: sparseadd/report/report.ipynb book/exercises/report.ipynb $(INSTALLED)
-	@mkdir -p $(@D)
-	$(RUN) python -c '$(JOIN)' $@ $^
-
-$(STAGE)/%.ipynb: %.ipynb $(LIBRARY) $(INSTALLED)
-	@mkdir -p $(@D)
-	$(PAPERMILL) --cwd $(@D) $(addprefix -f ,$(filter examples/%,$^)) $< $@
-
-_build/rerun/%.ipynb: %.ipynb book/small/%.yaml $(LIBRARY) $(INSTALLED)
-	@mkdir -p $(@D)
-	$(PAPERMILL) --cwd $(@D) -f book/small/$*.yaml $< $@
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+TOO_OLD := sparseadd needs Python 3.11 or later. Name one, as in: make PYTHON=python3.13 book
 
 EXTRA := dev
 $(PEERS)/.installed: EXTRA := benchmarks
+# An environment that is missing, or was made by too old a Python, is made afresh.
 %/.installed: pyproject.toml
-	test -x $*/bin/python || $(PYTHON) -m venv $*
+	@$*/bin/python $(NEW_ENOUGH) 2>/dev/null || { \
+		$(PYTHON) $(NEW_ENOUGH) || { echo '$(TOO_OLD)' >&2; exit 1; }; \
+		rm -f $*/bin/python $*/bin/python3; $(PYTHON) -m venv $*; }
 	$*/bin/python -m pip install --quiet uv
 	$*/bin/uv pip install --quiet --compile-bytecode --python $*/bin/python -e '.[$(EXTRA)]'
 	touch $@

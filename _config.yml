@@ -6,7 +6,7 @@ copyright: "2027"
 execute:
   execute_notebooks: "off"
 
-bibtex_bibfiles: [references.bib]
+# booktools adds every .bib file in book/ as `bibtex_bibfiles`.
 exclude_patterns: ["_*/**"]
 
 parse:
@@ -14,6 +14,7 @@ parse:
 
 sphinx:
   extra_extensions:
+    - booktools.extension
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon
     - sphinx_proof
@@ -22,6 +23,7 @@ sphinx:
   config:
     autodoc_member_order: bysource
     autodoc_typehints: none
+    bibtex_default_style: plain
     bibtex_reference_style: author_year
     # A second search bar would bring a second menu button, and the one on a phone would do nothing.
     html_theme_options:
@@ -30,6 +32,7 @@ sphinx:
     napoleon_use_param: false
     toc_object_entries_show_parents: hide
     nb_output_stderr: error
+    nb_render_markdown_format: myst
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
     nb_merge_streams: true

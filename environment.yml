@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11,<3.14
+  - python>=3.11
   - make
   - pip
   - arviz
@@ -12,6 +12,7 @@ dependencies:
   - h5py
   - joblib
   - jupyter-book>=1.0.4,<2
+  - jupyterlab
   - matplotlib-base
   - numba
   - numpy

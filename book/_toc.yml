@@ -29,5 +29,15 @@ parts:
       - file: differences
       - file: paper-map
       - file: api
+        sections:
+          - file: api-model
+          - file: api-fit
+          - file: api-plots
+          - file: api-files
+          - file: api-splines
+          - file: api-varying
+          - file: api-growth
+          - file: api-studies
+      - file: running
       - file: contributing
       - file: references
