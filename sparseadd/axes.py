@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
 
 from sparseadd.style import GREY, literal, panels
-from sparseadd.terms.design import Variable
+from sparseadd.terms.variables import Variable
 
 
 class _RoundRatios(Locator):

@@ -21,8 +21,8 @@ from sparseadd.axes import effect_axis, exposure_axis, forests, wrapped
 from sparseadd.results.fit import SparseAdditiveFit
 from sparseadd.style import BLUE, GREY, ORANGE, literal, styled
 from sparseadd.support.arguments import as_names, check_count
-from sparseadd.terms.design import Variable
 from sparseadd.terms.transforms import FEW_VALUES
+from sparseadd.terms.variables import Variable
 
 _MOST_PANELS = 60
 _DOTTED: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 1}

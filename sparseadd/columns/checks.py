@@ -31,9 +31,14 @@ def check_independent(matrix: Floats, names: Sequence[str]) -> None:
         return
     centred = matrix - matrix[0].astype(float)  # A constant column is now exactly zero.
     centred -= centred.mean(axis=0)
-    norms = np.linalg.norm(centred, axis=0)
-    centred /= np.where(norms > 0, norms, 1)
-    spectrum, directions = np.linalg.eigh(centred.T @ centred)
+    check_gram(centred.T @ centred, names)
+
+
+def check_gram(gram: Floats, names: Sequence[str]) -> None:
+    """`check_independent`, given the products of the centred columns."""
+    norms = np.sqrt(gram.diagonal().clip(0))
+    norms[norms == 0] = 1
+    spectrum, directions = np.linalg.eigh(gram / np.outer(norms, norms))
     # Rounding leaves about 1e-15; percentages that sum to 100 ± 0.2 leave about 1e-5.
     involved = np.abs(directions[:, spectrum < 1e-11]).max(axis=1, initial=0) > 1e-4
     if involved.any():

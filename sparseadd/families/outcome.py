@@ -1,4 +1,4 @@
-"""The outcome: what each family accepts, its scale, and its distribution."""
+"""The outcome: its columns, its family and its scale."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,22 +6,19 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
 from sparseadd.columns.checks import check_independent, check_varies
 from sparseadd.columns.factors import Factor
 from sparseadd.columns.names import fold, match
-from sparseadd.sampling import arrays
+from sparseadd.families.base import Family
+from sparseadd.families.binomial import Binomial
+from sparseadd.families.gaussian import Gaussian
+from sparseadd.families.negative_binomial import NegativeBinomial
 from sparseadd.storage.records import stored_as
 from sparseadd.support.messages import listed
 from sparseadd.support.types import Floats
 
-FAMILIES = {
-    "gaussian": arrays.GAUSSIAN,
-    "binomial": arrays.BINOMIAL,
-    "negative_binomial": arrays.NEGATIVE_BINOMIAL,
-}
-RATIOS = {"binomial": "odds ratio", "negative_binomial": "rate ratio"}
+FAMILIES = {family.name: family for family in (Gaussian(), Binomial(), NegativeBinomial())}
 # Spellings that leave no doubt about which level is the event, which comes second.
 _EVENT_CODINGS = [("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("control", "case")]
 
@@ -49,7 +46,7 @@ class Outcome:
         event: object,
     ) -> Self:
         """Check that the outcome suits its family, and find its scale."""
-        if family == "gaussian":
+        if FAMILIES[family].ratio is None:
             check_varies(table, names)
             complete = table[names].dropna().to_numpy()
             if len(complete) > len(names) > 1:
@@ -64,11 +61,11 @@ class Outcome:
                 f"The offset {offset!r} spans {np.ptp(known):.0f} units. It is added to the link, "
                 "so for person-time give its logarithm."
             )
-        levels = _binary_levels(table[names[0]], event) if family == "binomial" else None
+        levels = _binary_levels(table[names[0]], event) if FAMILIES[family].labelled else None
         y = cls(names, family, np.zeros(1), np.ones(1), offset, levels).observed(table)
         if not y.any():
             raise ValueError(f"Column {names[0]!r} is zero in every row used.")
-        average = logit(y.mean()) if levels else np.log(y.mean())
+        average = FAMILIES[family].link(y.mean())
         center = average - known.max() - np.log(np.exp(known - known.max()).mean())
         return cls(names, family, np.array([center]), np.ones(1), offset, levels)
 
@@ -77,12 +74,7 @@ class Outcome:
         if self.levels is not None:
             return self.levels.codes(table[self.names[0]])[None].astype(float)
         y = table[self.names].to_numpy().T
-        if self.family == "negative_binomial" and (odd := y[(y < 0) | (y != np.round(y))]).size:
-            raise ValueError(
-                f'Column {self.names[0]!r} must hold counts for family="negative_binomial", but '
-                f"has values such as {listed(odd[:3])}. For a rate, give the count as the "
-                "outcome and the log of its denominator as the offset."
-            )
+        self.distribution.check(y, self.names[0])
         return y
 
     def baseline(self, table: pd.DataFrame) -> Floats:
@@ -90,25 +82,14 @@ class Outcome:
         known = np.zeros(len(table)) if self.offset is None else table[self.offset].to_numpy()
         return self.center[:, None] + known
 
-    def mean(self, link: Floats) -> Floats:
-        """The outcome's mean at values of the link."""
-        if self.family == "gaussian":
-            return link
-        return expit(link) if self.family == "binomial" else np.exp(link)
+    @property
+    def distribution(self) -> Family:
+        return FAMILIES[self.family]
 
-    def simulate(self, rng: np.random.Generator, link: Floats, spread: Floats) -> Floats:
-        """Outcomes for a link of (outcomes, rows, draws).
-
-        `spread` holds each draw's residual covariance, or for counts its dispersion.
-        """
-        if self.family == "binomial":
-            return (rng.random(link.shape) < expit(link)).astype(float)
-        if self.family == "negative_binomial":
-            return rng.poisson(np.exp(link) * rng.gamma(spread, 1 / spread, link.shape)).astype(
-                float
-            )
-        noise = np.linalg.cholesky(spread) @ rng.standard_normal(np.roll(link.shape, 1))
-        return link + np.moveaxis(noise, 0, -1)
+    @property
+    def continuous(self) -> bool:
+        """Whether effects are differences in the outcome's own units, and not ratios."""
+        return self.distribution.ratio is None
 
 
 def _binary_levels(column: pd.Series, event: object) -> Factor:

@@ -1,28 +1,25 @@
 """The sparse additive model, as users state it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sparseadd.columns.names import check_roles, fold
-from sparseadd.columns.values import holds_labels
-from sparseadd.model import crossvalidation, estimation
+from sparseadd.model import checking, crossvalidation, estimation
+from sparseadd.model.inference import Run
+from sparseadd.model.options import Names, Options
 from sparseadd.model.partners import partners_of
-from sparseadd.model.specification import Specification, among, checked_pairs
+from sparseadd.model.specification import Specification, specify
 from sparseadd.results.fit import SparseAdditiveFit
-from sparseadd.sampling.chains import SAMPLERS
-from sparseadd.support.arguments import as_names, check_choice, check_count
 from sparseadd.support.messages import listed
-from sparseadd.terms.priors import Prior
 
-Names = str | Iterable[str]
 MEMORY_LIMIT = 8.0
 
 
-class SparseAdditive:
+@dataclass(eq=False, repr=False)
+class SparseAdditive(Options):
     """An outcome as a sum of smooth curves in the exposures, most of them near zero.
 
     Parameters
@@ -77,65 +74,19 @@ class SparseAdditive:
     ['x1', 'x2', 'x3', 'x4']
     """
 
-    def __init__(
-        self,
-        data: pd.DataFrame,
-        outcome: Names,
-        exposures: Names,
-        *,
-        covariates: Names = (),
-        categorical: Names = (),
-        smooth_covariates: Names = (),
-        keep: Names = (),
-        interactions: bool | Iterable[tuple[str, str]] = False,
-        prior: str | Prior = "smooth",
-        transform: str | None = None,
-        family: str = "gaussian",
-        group: str | None = None,
-        offset: str | None = None,
-        missing: str = "raise",
-        flip: Names = (),
-        residuals: str = "correlated",
-        event: object = None,
-    ) -> None:
-        outcomes, exposures, covariates, categorical, smooth = (
-            [str(name) for name in as_names(names)]
-            for names in (outcome, exposures, covariates, categorical, smooth_covariates)
-        )
-        group, offset = _one_name("group", group), _one_name("offset", offset)
-        folded = set(map(fold, covariates))
-        covariates += [name for name in categorical if fold(name) not in folded]
-        roles = {"outcome": outcomes, "exposures": exposures, "covariates": covariates}
-        roles |= {"group": as_names(group), "offset": as_names(offset)}
-        check_roles(data, roles | {"smooth_covariates": smooth})
-        check_choice("missing", missing, ["raise", "drop"])
-        if not isinstance(prior, Prior):
-            check_choice("prior", prior, ["smooth", "paper"])
-            prior = Prior() if prior == "smooth" else Prior.paper()
-        coded = among(categorical, covariates, "covariate")
-        factors = [name for name in covariates if name in coded or holds_labels(data, name)]
-        spec = Specification(
-            outcomes=outcomes,
-            exposures=exposures,
-            numeric=[name for name in covariates if name not in factors],
-            factors=factors,
-            smooth=smooth,
-            keep=list(dict.fromkeys(among(keep, exposures, "exposure"))),
-            interactions=checked_pairs(interactions, exposures),
-            prior=prior,
-            transform=prior.transform if transform is None else transform,
-            family=family,
-            group=group,
-            offset=offset,
-            flip=among(flip, outcomes, "outcome"),
-            residuals=residuals,
-            event=event,
-        )
-        self.data = spec.select(data, missing)
-        partners = partners_of(spec.keep, self.data[exposures], self.data[spec.numeric + smooth])
+    data: pd.DataFrame
+    outcome: Any
+    exposures: Names
+
+    def __post_init__(self) -> None:
+        given = self.data
+        spec = specify(given, self.outcome, self.exposures, self)
+        self.data = spec.select(given)
+        self.dropped = len(given) - len(self.data)
+        covariates = self.data[spec.numeric + spec.smooth]
+        partners = partners_of(spec.keep, self.data[spec.exposures], covariates)
         self.specification = replace(spec, partners=partners)
-        self.dropped = len(data) - len(self.data)
-        self.outcome = estimation.check_table(self.specification, self.data)
+        self.outcome = checking.check_table(self.specification, self.data)
 
     def fit(
         self,
@@ -176,18 +127,18 @@ class SparseAdditive:
         >>> model.fit().posterior["sigma"].shape
         (4, 1000, 1)
         """
-        sampling = _sampling(self.specification, seed, chains, draws, warmup, sampler, thin)
+        spec = self.specification
+        run = Run(seed, chains, draws, warmup, sampler, thin, workers, progress)
+        if sampler == "gibbs" and (
+            len(spec.outcomes) > 1 or spec.family != "gaussian" or spec.group
+        ):
+            raise ValueError(
+                'sampler="gibbs" is for one Gaussian outcome without groups. '
+                'Use sampler="collapsed".'
+            )
         self.check_memory(chains * draws, memory_limit)
-        fit = estimation.estimate(
-            self.specification,
-            self.data,
-            self.outcome,
-            self.dropped,
-            workers=workers,
-            progress=progress,
-            **sampling,
-        )
-        estimation.warn_of_trouble(fit, self.data)
+        fit = estimation.estimate(spec, self.data, self.outcome, self.dropped, run)
+        checking.warn_of_trouble(fit, self.data)
         return fit
 
     def cross_validate(
@@ -231,9 +182,9 @@ class SparseAdditive:
         largest = replace(spec, prior=replace(spec.prior, m=max(ms)))
         _check_memory(largest, self.data, draws, MEMORY_LIMIT)
         fold_of = crossvalidation.assign_folds(self.data, spec.group, folds, seed)
-        sampling = _sampling(spec, seed, 1, draws, None, "collapsed", 1)
+        run = Run(seed, 1, draws, thin=1, workers=workers, progress=progress)
         return crossvalidation.cross_validate(
-            spec, self.data, ms, list(dict.fromkeys(alphas)), fold_of, workers, progress, **sampling
+            spec, self.data, ms, list(dict.fromkeys(alphas)), fold_of, run
         )
 
     def __repr__(self) -> str:
@@ -255,36 +206,8 @@ class SparseAdditive:
         return _check_memory(self.specification, self.data, draws, limit)
 
 
-def _one_name(option: str, names: object) -> str | None:
-    first, *others = as_names(names) or [None]
-    if others:
-        raise ValueError(f"{option} takes one column, not {listed([first, *others])}.")
-    return None if first is None else str(first)
-
-
-def _sampling(
-    spec: Specification,
-    seed: int | None,
-    chains: int,
-    draws: int,
-    warmup: int | None,
-    sampler: str,
-    thin: int | None,
-) -> dict[str, Any]:
-    check_choice("sampler", sampler, list(SAMPLERS))
-    options = {"seed": seed, "chains": chains, "draws": draws, "warmup": warmup, "thin": thin}
-    for (option, value), least in zip(options.items(), [0, 1, 8, 0, 1], strict=True):
-        if value is not None or option in ("chains", "draws"):
-            check_count(option, value, least)
-    if sampler == "gibbs" and (len(spec.outcomes) > 1 or spec.family != "gaussian" or spec.group):
-        raise ValueError(
-            'sampler="gibbs" is for one Gaussian outcome without groups. Use sampler="collapsed".'
-        )
-    return options | {"sampler": sampler}
-
-
 def _check_memory(spec: Specification, table: pd.DataFrame, draws: int, limit: float) -> float:
-    needed = estimation.memory_needed(spec, table, draws)
+    needed = checking.memory_needed(spec, table, draws)
     if needed > limit:
         raise ValueError(
             f"This model would need about {needed:,.1f} GB of memory, and the limit is {limit:g} "

@@ -12,7 +12,8 @@ import pandas as pd
 from sparseadd.columns.checks import ExtrapolationWarning
 from sparseadd.columns.factors import Factor
 from sparseadd.columns.names import fold
-from sparseadd.model import estimation
+from sparseadd.model import checking, estimation
+from sparseadd.model.inference import Run
 from sparseadd.model.specification import Specification
 from sparseadd.support import parallel
 from sparseadd.support.arguments import check_count
@@ -36,17 +37,17 @@ def cross_validate(
     ms: Sequence[int],
     alphas: Sequence[float | None],
     fold_of: Integers,
-    workers: int | None,
-    progress: bool | None,
-    **sampling: Any,
+    run: Run,
 ) -> pd.DataFrame:
     """The mean held-out scores for each m and α, with their standard errors over rows or groups."""
     grid, folds = list(itertools.product(ms, alphas)), range(fold_of.max() + 1)
     specs = [replace(spec, prior=replace(spec.prior, m=m, alpha=alpha)) for m, alpha in grid]
-    unit = np.abs(estimation.check_table(spec, table).scale)
+    unit = np.abs(checking.check_table(spec, table).scale)
 
     def held_out(job: tuple[Specification, int]) -> pd.DataFrame:
-        scores = _scores(job[0], table, fold_of == job[1], unit, sampling)
+        scores = _scores(
+            job[0], table, fold_of == job[1], unit, replace(run, workers=1, progress=False)
+        )
         return scores.assign(setting=specs.index(job[0]))
 
     jobs = list(itertools.product(specs, folds))
@@ -55,7 +56,12 @@ def cross_validate(
         label = "Cross-validating"
         parts = list(
             parallel.run(
-                held_out, jobs, workers=workers, label=label, progress=progress, prefer="threads"
+                held_out,
+                jobs,
+                workers=run.workers,
+                label=label,
+                progress=run.progress,
+                prefer="threads",
             )
         )
     totals = pd.concat(parts).assign(rows=1).groupby(["setting", "unit"]).sum()
@@ -72,7 +78,7 @@ def cross_validate(
 
 
 def _scores(
-    spec: Specification, table: pd.DataFrame, held: Any, unit: Floats, sampling: dict[str, Any]
+    spec: Specification, table: pd.DataFrame, held: Any, unit: Floats, run: Run
 ) -> pd.DataFrame:
     """The squared error and log predictive density of each held-out row."""
     train = table[~held]
@@ -90,10 +96,10 @@ def _scores(
     ]
     try:
         spec = spec.without(constant + [name for name, f in levels.items() if len(f.levels) < 2])
-        outcome = estimation.check_table(spec, train)
+        outcome = checking.check_table(spec, train)
     except ValueError as error:
         raise ValueError(f"The model cannot be fitted without one of the folds. {error}") from error
-    fit = estimation.estimate(spec, train, outcome, 0, workers=1, progress=False, **sampling)
+    fit = estimation.estimate(spec, train, outcome, 0, run)
     test = table[held]
     predicted = fit.predict(test, interval=None)["mean"].to_numpy().reshape(len(test), -1)
     errors = (outcome.observed(test).T - predicted) / unit

@@ -3,13 +3,14 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
-from sparseadd.columns.names import match, match_all
+from sparseadd.columns.names import check_roles, fold, label_text, match, match_all
 from sparseadd.columns.values import holds_labels, select
 from sparseadd.families.outcome import FAMILIES
+from sparseadd.model.options import Names, Options
 from sparseadd.support.arguments import as_names, check_choice
 from sparseadd.support.messages import listed
 from sparseadd.terms.priors import Prior
@@ -18,28 +19,24 @@ from sparseadd.terms.transforms import TRANSFORMS
 Pairs = list[tuple[str, str]]
 
 
-@dataclass(frozen=True)
-class Specification:
-    """The role of each column, and the model's options."""
+@dataclass(kw_only=True, eq=False)
+class Specification(Options):
+    """The options in their settled form, and the role of each column."""
 
     outcomes: list[str]
     exposures: list[str]
-    numeric: list[str]
+    numeric: list[str]  # these two divide the covariates between them
     factors: list[str]
-    smooth: list[str]
+    partners: Sequence[str] = ()  # exempt from sparsity for the sake of those in `keep`
+    smooth_covariates: list[str]
     keep: list[str]
+    flip: list[str]
     interactions: bool | Pairs
     prior: Prior
     transform: str
-    family: str
-    group: str | None
-    offset: str | None
-    flip: list[str]
-    residuals: str
-    event: object
-    partners: Sequence[str] = ()  # exempt from sparsity for the sake of those in `keep`
 
     def __post_init__(self) -> None:
+        check_choice("missing", self.missing, ["raise", "drop"])
         check_choice("family", self.family, list(FAMILIES))
         check_choice("transform", self.transform, TRANSFORMS)
         check_choice("residuals", self.residuals, ["correlated", "independent"])
@@ -58,6 +55,10 @@ class Specification:
         ]:
             if refused:
                 raise ValueError(message)
+
+    @property
+    def smooth(self) -> list[str]:
+        return self.smooth_covariates
 
     @property
     def exempt(self) -> list[str]:
@@ -80,9 +81,9 @@ class Specification:
         count = len(self.exposures)
         return count * (count - 1) // 2 if self.interactions is True else len(list(self.pairs))
 
-    def select(self, data: pd.DataFrame, missing: str) -> pd.DataFrame:
+    def select(self, data: pd.DataFrame) -> pd.DataFrame:
         """The checked columns, in the rows that can be used."""
-        binary = self.outcomes if self.family == "binomial" else []
+        binary = self.outcomes if FAMILIES[self.family].labelled else []
         for name in [] if binary else self.outcomes:
             column = data[match(name, list(data.columns))]
             if column.dtype.kind == "O" and column.nunique() == 2 and holds_labels(data, name):
@@ -94,16 +95,79 @@ class Specification:
         numbers = [*numbers, *self.roles, *self.numeric, *as_names(self.offset)]
         labels = [*binary, *self.factors, *as_names(self.group)]
         may_miss = self.outcomes if len(self.outcomes) > 1 else []
-        return select(data, numbers, labels, missing=missing, may_miss=may_miss)
+        return select(data, numbers, labels, missing=self.missing, may_miss=may_miss)
 
     def without(self, names: Sequence[str]) -> Self:
         """The same model with some exposures or covariates left out."""
         lists = {
             field: [name for name in getattr(self, field) if name not in names]
-            for field in ("exposures", "numeric", "factors", "smooth", "keep", "partners")
+            for field in (
+                "exposures",
+                "numeric",
+                "factors",
+                "smooth_covariates",
+                "keep",
+                "partners",
+            )
         }
         pairs = [pair for pair in self.pairs if set(pair).isdisjoint(names)]
         return replace(self, interactions=pairs, **lists)  # type: ignore[arg-type]
+
+
+def specify(data: pd.DataFrame, outcome: Names, exposures: Names, asked: Options) -> Specification:
+    """Check the user's call against the table's columns, and settle its defaults."""
+    outcomes, exposures, covariates, categorical, smooth = (
+        [str(name) for name in as_names(names)]
+        for names in (
+            outcome,
+            exposures,
+            asked.covariates,
+            asked.categorical,
+            asked.smooth_covariates,
+        )
+    )
+    single = {option: _one_name(option, getattr(asked, option)) for option in ("group", "offset")}
+    folded = set(map(fold, covariates))
+    covariates += [name for name in categorical if fold(name) not in folded]
+    roles = {"outcome": outcomes, "exposures": exposures, "covariates": covariates}
+    roles |= {option: as_names(name) for option, name in single.items()}
+    check_roles(data, roles | {"smooth_covariates": smooth})
+    coded = among(categorical, covariates, "covariate")
+    factors = [name for name in covariates if name in coded or holds_labels(data, name)]
+    prior = _prior(asked.prior)
+    settled: dict[str, Any] = {
+        "covariates": covariates,
+        "categorical": coded,
+        "smooth_covariates": smooth,
+        "keep": list(dict.fromkeys(among(asked.keep, exposures, "exposure"))),
+        "flip": among(asked.flip, outcomes, "outcome"),
+        "interactions": checked_pairs(asked.interactions, exposures),
+        "prior": prior,
+        "event": None if asked.event is None else label_text(asked.event),
+        **single,
+        "transform": prior.transform if asked.transform is None else asked.transform,
+    }
+    return Specification(
+        outcomes=outcomes,
+        exposures=exposures,
+        numeric=[name for name in covariates if name not in factors],
+        factors=factors,
+        **asked.options() | settled,
+    )
+
+
+def _prior(prior: str | Prior) -> Prior:
+    if isinstance(prior, Prior):
+        return prior
+    check_choice("prior", prior, ["smooth", "paper"])
+    return Prior() if prior == "smooth" else Prior.paper()
+
+
+def _one_name(option: str, names: object) -> str | None:
+    first, *others = as_names(names) or [None]
+    if others:
+        raise ValueError(f"{option} takes one column, not {listed([first, *others])}.")
+    return None if first is None else str(first)
 
 
 def among(names: str | Iterable[str], known: Sequence[str], kind: str) -> list[str]:

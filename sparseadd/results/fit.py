@@ -4,19 +4,33 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
+from sparseadd.columns.factors import Factor
+from sparseadd.families.outcome import Outcome
+from sparseadd.results import effects, prediction, thresholding
 from sparseadd.results.posterior import interval
-from sparseadd.results.prediction import Prediction
-from sparseadd.results.thresholding import Selection
-from sparseadd.storage.records import stored_as
+from sparseadd.storage.records import private, stored_as
+from sparseadd.storage.saving import Saveable
 from sparseadd.support.messages import listed
+from sparseadd.terms.design import AdditiveDesign
+
+
+@stored_as("random_intercepts")
+@dataclass(frozen=True)
+class Intercepts:
+    """Each group's random intercept, as (chain, draw, group) on the standardised scale."""
+
+    groups: Factor
+    draws: NDArray[np.float32]
 
 
 @stored_as("additive_fit")
 @dataclass(frozen=True, eq=False, repr=False)
-class SparseAdditiveFit(Selection, Prediction):
+class SparseAdditiveFit(Saveable):
     """The posterior of a sparse additive model.
 
     The tables of effects share three options. `level` is the interval's probability. With several
@@ -40,7 +54,8 @@ class SparseAdditiveFit(Selection, Prediction):
     diagnostics : pandas.DataFrame
         `r_hat` and `ess_bulk` of every size, covariate effect and noise parameter.
     settings : dict
-        The prior and options as used, with `rows` used, rows `dropped`, and the final `thin`.
+        The prior and options as used, with `rows` used, rows `dropped`, the final `thin`,
+        and the `acceptance` rates of the sampler's moves on one term and on two.
     data : pandas.DataFrame or None
         The rows used. A saved fit has them only if it was saved with `rows=True`.
 
@@ -49,6 +64,51 @@ class SparseAdditiveFit(Selection, Prediction):
     >>> fit.settings["rows"], fit.posterior["size"].dims
     (500, ('chain', 'draw', 'term'))
     """
+
+    posterior: xr.Dataset
+    design: AdditiveDesign
+    outcome: Outcome
+    settings: dict[str, Any]
+    diagnostics: pd.DataFrame
+    variation: pd.DataFrame
+    clusters: list[list[str]]
+    data: pd.DataFrame | None = private()
+    intercepts: Intercepts | None = private()
+
+    threshold = property(thresholding.threshold)
+    selected = property(thresholding.selected)
+    select = thresholding.select
+    variation_explained = thresholding.variation_explained
+    group_probability = thresholding.group_probability
+    groups = thresholding.groups
+    summary = thresholding.summary
+
+    curve = effects.curve
+    surface = effects.surface
+    mixture_effect = effects.mixture_effect
+    exposure_effects = effects.exposure_effects
+    interaction_effects = effects.interaction_effects
+    contrast = effects.contrast
+    covariate_effects = effects.covariate_effects
+
+    predict = prediction.predict
+    predict_draws = prediction.predict_draws
+    simulate = prediction.simulate
+    log_likelihood = prediction.log_likelihood
+    log_score = prediction.log_score
+    loo = prediction.loo
+    risk_difference = prediction.risk_difference
+
+    def draws(self, name: str) -> NDArray[Any]:
+        """A variable of the posterior, with the chains end to end.
+
+        Examples
+        --------
+        >>> fit.draws("sigma").shape
+        (4000, 1)
+        """
+        values = self.posterior[name].to_numpy()
+        return values.reshape(-1, *values.shape[2:])
 
     def noise(self, level: float = 0.95) -> pd.DataFrame:
         """Each outcome's residual `sigma`, the `dispersion` r and the `group_sd`, as they apply.
@@ -67,7 +127,7 @@ class SparseAdditiveFit(Selection, Prediction):
             if quantity in self.posterior
             for name, draws in zip(
                 self.outcome.names,
-                self._flat(quantity).T.reshape(len(self.outcome.names), -1),
+                self.draws(quantity).T.reshape(len(self.outcome.names), -1),
                 strict=True,
             )
         }

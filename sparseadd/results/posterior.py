@@ -1,84 +1,56 @@
-"""What a fit holds, and the one way in which draws become intervals."""
+"""What the methods of a fit share: finding its names, rows and draws, and forming intervals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import NDArray
 
-from sparseadd.columns.factors import Factor
 from sparseadd.columns.names import match
-from sparseadd.families.outcome import Outcome
-from sparseadd.storage.records import private, stored_as
-from sparseadd.storage.saving import Saveable
 from sparseadd.support.arguments import as_names, check_level
 from sparseadd.support.types import Floats
-from sparseadd.terms.design import AdditiveDesign, Term
+from sparseadd.terms.kinds import Term
+
+if TYPE_CHECKING:
+    from sparseadd.results.fit import SparseAdditiveFit
 
 
-@stored_as("random_intercepts")
-@dataclass(frozen=True)
-class Intercepts:
-    """Each group's random intercept, as (chain, draw, group) on the standardised scale."""
-
-    groups: Factor
-    draws: NDArray[np.float32]
+def evaluate(fit: "SparseAdditiveFit", terms: Sequence[Term], matrix: Floats) -> Floats:
+    """Draws of the sum of some terms, given their columns, as (outcome, point, draw)."""
+    places = np.concatenate([np.arange(term.start, term.stop) for term in terms])
+    coefficients = fit.draws("coefficient")[..., places].astype(float)
+    return matrix.T @ coefficients.transpose(1, 2, 0)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Posterior(Saveable):
-    """The draws of a fit, with all that is needed to read them."""
+def exposures_named(fit: "SparseAdditiveFit", names: str | Sequence[str] | None) -> list[str]:
+    """The fit's own spelling of some exposures: by default, all."""
+    known = fit.design.exposures
+    if names is None:
+        return known
+    if not len(names):
+        raise ValueError("Name at least one exposure.")
+    return [name_among(fit, name, known, "exposure") for name in as_names(names)]
 
-    posterior: xr.Dataset
-    design: AdditiveDesign
-    outcome: Outcome
-    settings: dict[str, Any]
-    diagnostics: pd.DataFrame
-    variation: pd.DataFrame
-    clusters: list[list[str]]
-    data: pd.DataFrame | None = private()
-    intercepts: Intercepts | None = private()
 
-    def _flat(self, name: str) -> NDArray[Any]:
-        """A variable of the posterior, with the chains end to end."""
-        values = self.posterior[name].to_numpy()
-        return values.reshape(-1, *values.shape[2:])
+def name_among(fit: "SparseAdditiveFit", name: str, known: list[str], kind: str) -> str:
+    """The member of `known` that `name` means. A covariate is no misspelling of one."""
+    design = fit.design
+    if name not in known and name in [*design.numeric, *design.factors, *design.variables]:
+        method = "curve" if name in design.variables else "covariate_effects"
+        raise ValueError(f"There is no {kind} {name!r}. It is a covariate: use {method}.")
+    return match(name, known, kind)
 
-    def _evaluate(self, terms: Sequence[Term], matrix: Floats) -> Floats:
-        """Draws of the sum of some terms, given their columns, as (outcome, point, draw)."""
-        places = np.concatenate([np.arange(term.start, term.stop) for term in terms])
-        coefficients = self._flat("coefficient")[..., places].astype(float)
-        return matrix.T @ coefficients.transpose(1, 2, 0)
 
-    def _exposures(self, names: str | Sequence[str] | None) -> list[str]:
-        """The fit's own spelling of some exposures: by default, all."""
-        known = self.design.exposures
-        if names is None:
-            return known
-        if not len(names):
-            raise ValueError("Name at least one exposure.")
-        return [self._match(name, known, "exposure") for name in as_names(names)]
-
-    def _match(self, name: str, known: list[str], kind: str) -> str:
-        """The member of `known` that `name` means. A covariate is no misspelling of one."""
-        design = self.design
-        if name not in known and name in [*design.numeric, *design.factors, *design.variables]:
-            method = "curve" if name in design.variables else "covariate_effects"
-            raise ValueError(f"There is no {kind} {name!r}. It is a covariate: use {method}.")
-        return match(name, known, kind)
-
-    def _rows(self, data: pd.DataFrame | None) -> pd.DataFrame:
-        """The table given, or else the training rows."""
-        if data is not None:
-            return data
-        if self.data is None:
-            raise ValueError(
-                "This fit was saved without its rows. Pass the data, or save it with rows=True."
-            )
-        return self.data
+def rows_of(fit: "SparseAdditiveFit", data: pd.DataFrame | None) -> pd.DataFrame:
+    """The table given, or else the training rows."""
+    if data is not None:
+        return data
+    if fit.data is None:
+        raise ValueError(
+            "This fit was saved without its rows. Pass the data, or save it with rows=True."
+        )
+    return fit.data
 
 
 def interval(draws: NDArray[Any], level: float) -> dict[str, Floats]:

@@ -1,6 +1,7 @@
 """Which terms matter: by the probability of a sizeable effect, or by variation explained."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,14 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from sparseadd.results.posterior import Posterior, interval
+from sparseadd.results.posterior import exposures_named, interval
 from sparseadd.support.arguments import check_choice
 from sparseadd.support.types import Floats
-from sparseadd.terms.design import Term
+from sparseadd.terms.kinds import Term
+
+if TYPE_CHECKING:
+    from sparseadd.results.fit import SparseAdditiveFit
+
 
 RULES = ("size_probability", "variation_explained")
 STANDARD_ERRORS = 2.0
@@ -50,212 +55,223 @@ def _likely(probability: Floats, cutoff: float = CUTOFF) -> NDArray[np.bool_]:
     return (probability > cutoff) & (probability.max() >= FIRST_CUTOFF)
 
 
-class Selection(Posterior):
-    """The methods of a fit that rank and select terms."""
+def threshold(fit: "SparseAdditiveFit") -> float:
+    """The size above which a term counts, which for one outcome is two standard errors.
 
-    @property
-    def threshold(self) -> float:
-        """The size above which a term counts, which for one outcome is two standard errors.
+    That is √(4/n). With N outcomes, noise alone gives larger sizes, and it is √(4√N/n). An
+    exposure in `keep` has d unshrunk coefficients, one for each outcome (m − 1 under the
+    paper's prior), and must pass √((2d + 4√d)/n). One that is exempt only as its partner must
+    pass √((2d + 9√d)/n). `summary` has each term's threshold.
 
-        That is √(4/n). With N outcomes, noise alone gives larger sizes, and it is √(4√N/n). An
-        exposure in `keep` has d unshrunk coefficients, one for each outcome (m − 1 under the
-        paper's prior), and must pass √((2d + 4√d)/n). One that is exempt only as its partner must
-        pass √((2d + 9√d)/n). `summary` has each term's threshold.
+    Examples
+    --------
+    >>> round(fit.threshold, 3)
+    0.089
+    """
+    outcomes = len(fit.outcome.names)
+    return float(STANDARD_ERRORS * np.sqrt(np.sqrt(outcomes) / fit.settings["rows"]))
 
-        Examples
-        --------
-        >>> round(fit.threshold, 3)
-        0.089
-        """
-        outcomes = len(self.outcome.names)
-        return float(STANDARD_ERRORS * np.sqrt(np.sqrt(outcomes) / self.settings["rows"]))
 
-    @property
-    def selected(self) -> list[str]:
-        """The labels of the terms that the default rule selects, largest first.
+def selected(fit: "SparseAdditiveFit") -> list[str]:
+    """The labels of the terms that the default rule selects, largest first.
 
-        Examples
-        --------
-        >>> sorted(fit.selected)
-        ['x1', 'x2', 'x3', 'x4']
-        """
-        return self.select()
+    Examples
+    --------
+    >>> sorted(fit.selected)
+    ['x1', 'x2', 'x3', 'x4']
+    """
+    return fit.select()
 
-    def select(
-        self, rule: str = "size_probability", *, cutoff: float = CUTOFF, level: float = 0.8
-    ) -> list[str]:
-        """The labels of the terms that a rule selects, largest first.
 
-        Parameters
-        ----------
-        rule
-            "size_probability" takes each term whose size exceeds `threshold` with a probability
-            above `cutoff`, provided that one of them reaches 0.7. "variation_explained" is the rule
-            of Wei et al.: the fewest terms for which the `level` interval of V_k reaches the full
-            model's mean. It has no say on exposures in `keep`, which the first rule judges.
+def select(
+    fit: "SparseAdditiveFit",
+    rule: str = "size_probability",
+    *,
+    cutoff: float = CUTOFF,
+    level: float = 0.8,
+) -> list[str]:
+    """The labels of the terms that a rule selects, largest first.
 
-        Examples
-        --------
-        >>> fit.select()[0]
-        'x3'
-        >>> fit.select(rule="variation_explained")[0]
-        'x3'
-        """
-        check_choice("rule", rule, RULES)
-        if not 0 < cutoff < 1:
-            raise ValueError(f"cutoff must lie between 0 and 1, not {cutoff!r}.")
-        terms, likely = self.design.exposure_terms, _likely(self._sizeable().mean(axis=0), cutoff)
-        chosen = [terms[k] for k in self._ranking() if likely[k]]
-        if rule == "size_probability":
-            return [term.label for term in chosen]
-        path = self.variation_explained(level)
-        count = int(np.argmax(path["upper"] >= path["mean"].iloc[-1]))
-        kept = [term.label for term in chosen if term.role == "kept"]
-        return [*path["term"].iloc[1 : count + 1], *kept]
+    Parameters
+    ----------
+    rule
+        "size_probability" takes each term whose size exceeds `threshold` with a probability
+        above `cutoff`, provided that one of them reaches 0.7. "variation_explained" is the rule
+        of Wei et al.: the fewest terms for which the `level` interval of V_k reaches the full
+        model's mean. It has no say on exposures in `keep`, which the first rule judges.
 
-    def variation_explained(self, level: float = 0.8) -> pd.DataFrame:
-        """V_k of equation (15) for the k = 0, 1, ... largest terms, with the `term` that enters.
+    Examples
+    --------
+    >>> fit.select()[0]
+    'x3'
+    >>> fit.select(rule="variation_explained")[0]
+    'x3'
+    """
+    check_choice("rule", rule, RULES)
+    if not 0 < cutoff < 1:
+        raise ValueError(f"cutoff must lie between 0 and 1, not {cutoff!r}.")
+    terms, likely = fit.design.exposure_terms, _likely(_sizeable(fit).mean(axis=0), cutoff)
+    chosen = [terms[k] for k in _ranking(fit) if likely[k]]
+    if rule == "size_probability":
+        return [term.label for term in chosen]
+    path = fit.variation_explained(level)
+    count = int(np.argmax(path["upper"] >= path["mean"].iloc[-1]))
+    kept = [term.label for term in chosen if term.role == "kept"]
+    return [*path["term"].iloc[1 : count + 1], *kept]
 
-        Terms enter by their posterior median size, or under the paper's prior by that of ‖β/σ‖.
-        Variation is measured net of the covariates and of exposures in `keep`, and summed over the
-        whitened outcomes.
 
-        Examples
-        --------
-        >>> fit.variation_explained().columns.tolist()
-        ['term', 'mean', 'lower', 'upper']
-        """
-        table = {"term": self.variation.columns, **interval(self.variation.to_numpy().T, level)}
-        return pd.DataFrame(table).rename_axis("k")
+def variation_explained(fit: "SparseAdditiveFit", level: float = 0.8) -> pd.DataFrame:
+    """V_k of equation (15) for the k = 0, 1, ... largest terms, with the `term` that enters.
 
-    def group_probability(self, exposures: Sequence[str]) -> float:
-        """The probability that at least one term in these exposures is above the threshold.
+    Terms enter by their posterior median size, or under the paper's prior by that of ‖β/σ‖.
+    Variation is measured net of the covariates and of exposures in `keep`, and summed over the
+    whitened outcomes.
 
-        Strongly correlated exposures split their evidence, so this can be near one when no single
-        member stands out. Those that are exempt from sparsity are also judged jointly.
+    Examples
+    --------
+    >>> fit.variation_explained().columns.tolist()
+    ['term', 'mean', 'lower', 'upper']
+    """
+    table = {"term": fit.variation.columns, **interval(fit.variation.to_numpy().T, level)}
+    return pd.DataFrame(table).rename_axis("k")
 
-        Examples
-        --------
-        >>> fit.group_probability(["x3", "x5"])
-        1.0
-        """
-        members = set(self._exposures(exposures))
-        involved = [not members.isdisjoint(term.names) for term in self.design.exposure_terms]
-        return self._together(self._sizeable(), np.flatnonzero(involved).tolist())
 
-    def groups(self) -> pd.DataFrame:
-        """Sets of correlated exposures that matter, although none can be singled out.
+def group_probability(fit: "SparseAdditiveFit", exposures: Sequence[str]) -> float:
+    """The probability that at least one term in these exposures is above the threshold.
 
-        A set qualifies if all its pairs are correlated at 0.7 or more, some member's main effect is
-        above the threshold with probability 0.7, and either none is selected or the set is more
-        probable than its best member by 0.1. Members with under a tenth of the best one's
-        probability are left out.
+    Strongly correlated exposures split their evidence, so this can be near one when no single
+    member stands out. Those that are exempt from sparsity are also judged jointly.
 
-        Examples
-        --------
-        >>> fit.groups().columns.tolist()
-        ['exposures', 'probability']
-        """
-        sizeable, terms, found = self._sizeable(), self.design.terms, {}
-        place = {name: k for k, name in enumerate(self.design.exposures)}
-        alone = sizeable.mean(axis=0)
-        selected = _likely(alone)
-        for cluster in self.clusters:
-            best = max(alone[place[name]] for name in cluster)
-            places = [place[name] for name in cluster]
-            places = [k for k in places if alone[k] > best / 10 or terms[k].role == "kept"]
-            members, together = [terms[k].label for k in places], self._together(sizeable, places)
-            if together >= FIRST_CUTOFF and (not selected[places].any() or together > best + 0.1):
-                found[" + ".join(members)] = (members, together)
-        table = pd.DataFrame(found.values(), list(found), ["exposures", "probability"])
-        return table.astype({"probability": float}).rename_axis("group")
+    Examples
+    --------
+    >>> fit.group_probability(["x3", "x5"])
+    1.0
+    """
+    members = set(exposures_named(fit, exposures))
+    involved = [not members.isdisjoint(term.names) for term in fit.design.exposure_terms]
+    return _together(fit, _sizeable(fit), np.flatnonzero(involved).tolist())
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """One row for each main effect and interaction, largest first.
 
-        Returns
-        -------
-        pandas.DataFrame
-            size, lower, upper
-                The term's root mean square over the rows, net of the covariates, in residual
-                standard deviations, with its interval.
-            threshold, probability, selected
-                The probability that the size exceeds its threshold, and the default rule's verdict.
-                The prior is continuous, so this is not a probability of being non-zero.
-            r_hat, ess_bulk
-                The size's convergence checks. `diagnostics` has the other quantities.
-            group, group_probability
-                The set in `groups` that the exposure belongs to, if any.
-            note
-                Whether it was kept, or has a smaller basis.
+def groups(fit: "SparseAdditiveFit") -> pd.DataFrame:
+    """Sets of correlated exposures that matter, although none can be singled out.
 
-        Examples
-        --------
-        >>> fit.summary().index[0]
-        'x3'
-        """
-        terms = self.design.exposure_terms
-        sizes = interval(np.ascontiguousarray(self._flat("size")[:, : len(terms)].T), level)
-        probability, checks = self._sizeable().mean(axis=0), self.diagnostics.iloc[: len(terms)]
-        groups = self.groups()
-        named = {name: label for label, members in groups["exposures"].items() for name in members}
-        table = pd.DataFrame(
-            {
-                "size": sizes.pop("mean"),
-                **sizes,
-                "threshold": self._thresholds(),
-                "probability": probability,
-                "selected": _likely(probability),
-                **{name: checks[name].to_numpy() for name in checks.columns},
-                "group": [named.get(term.label, "") for term in terms],
-            },
-            index=pd.Index([term.label for term in terms], name="term"),
-        )
-        table["group_probability"] = table["group"].map(groups["probability"])
-        table["note"] = [self._note(k) for k in range(len(terms))]
-        return table.iloc[self._ranking()]
+    A set qualifies if all its pairs are correlated at 0.7 or more, some member's main effect is
+    above the threshold with probability 0.7, and either none is selected or the set is more
+    probable than its best member by 0.1. Members with under a tenth of the best one's
+    probability are left out.
 
-    def _note(self, k: int) -> str:
-        term = self.design.terms[k]
-        notes, width = [], term.stop - term.start
+    Examples
+    --------
+    >>> fit.groups().columns.tolist()
+    ['exposures', 'probability']
+    """
+    sizeable, terms, found = _sizeable(fit), fit.design.terms, {}
+    place = {name: k for k, name in enumerate(fit.design.exposures)}
+    alone = sizeable.mean(axis=0)
+    selected = _likely(alone)
+    for cluster in fit.clusters:
+        best = max(alone[place[name]] for name in cluster)
+        places = [place[name] for name in cluster]
+        places = [k for k in places if alone[k] > best / 10 or terms[k].role == "kept"]
+        members, together = [terms[k].label for k in places], _together(fit, sizeable, places)
+        if together >= FIRST_CUTOFF and (not selected[places].any() or together > best + 0.1):
+            found[" + ".join(members)] = (members, together)
+    table = pd.DataFrame(found.values(), list(found), ["exposures", "probability"])
+    return table.astype({"probability": float}).rename_axis("group")
+
+
+def summary(fit: "SparseAdditiveFit", level: float = 0.95) -> pd.DataFrame:
+    """One row for each main effect and interaction, largest first.
+
+    Returns
+    -------
+    pandas.DataFrame
+        size, lower, upper
+            The term's root mean square over the rows, net of the covariates, in residual
+            standard deviations, with its interval.
+        threshold, probability, selected
+            The probability that the size exceeds its threshold, and the default rule's verdict.
+            The prior is continuous, so this is not a probability of being non-zero.
+        r_hat, ess_bulk
+            The size's convergence checks. `diagnostics` has the other quantities.
+        group, group_probability
+            The set in `groups` that the exposure belongs to, if any.
+        note
+            Whether it was kept, or has a smaller basis.
+
+    Examples
+    --------
+    >>> fit.summary().index[0]
+    'x3'
+    """
+    terms = fit.design.exposure_terms
+    sizes = interval(np.ascontiguousarray(fit.draws("size")[:, : len(terms)].T), level)
+    probability, checks = _sizeable(fit).mean(axis=0), fit.diagnostics.iloc[: len(terms)]
+    groups = fit.groups()
+    named = {name: label for label, members in groups["exposures"].items() for name in members}
+    table = pd.DataFrame(
+        {
+            "size": sizes.pop("mean"),
+            **sizes,
+            "threshold": _thresholds(fit),
+            "probability": probability,
+            "selected": _likely(probability),
+            **{name: checks[name].to_numpy() for name in checks.columns},
+            "group": [named.get(term.label, "") for term in terms],
+        },
+        index=pd.Index([term.label for term in terms], name="term"),
+    )
+    table["group_probability"] = table["group"].map(groups["probability"])
+    table["note"] = [_note(fit, k) for k in range(len(terms))]
+    return table.iloc[_ranking(fit)]
+
+
+def _note(fit: "SparseAdditiveFit", k: int) -> str:
+    term = fit.design.terms[k]
+    notes, width = [], term.stop - term.start
+    if term.role == "kept":
+        named = term.label in fit.settings["keep"]
+        notes.append("kept" if named else "kept, as it is correlated with one that is")
+    if term.role != "interaction" and width < fit.settings["prior"].m - 1:
+        distinct = fit.design.variables[term.label].distinct
+        notes.append(f"smaller basis of {width}, for {distinct} distinct values")
+    return "; ".join(notes)
+
+
+def _unshrunk(fit: "SparseAdditiveFit", term: Term) -> range:
+    """A kept term's columns that are free of the prior."""
+    count = fit.settings["prior"].free_columns(term.stop - term.start)
+    return range(term.start, term.start + count)
+
+
+def _thresholds(fit: "SparseAdditiveFit") -> Floats:
+    limits = np.full(len(fit.design.exposure_terms), fit.threshold)
+    for k, term in enumerate(fit.design.exposure_terms):
         if term.role == "kept":
-            named = term.label in self.settings["keep"]
-            notes.append("kept" if named else "kept, as it is correlated with one that is")
-        if term.role != "interaction" and width < self.settings["prior"].m - 1:
-            distinct = self.design.variables[term.label].distinct
-            notes.append(f"smaller basis of {width}, for {distinct} distinct values")
-        return "; ".join(notes)
+            free = len(fit.outcome.names) * len(_unshrunk(fit, term))
+            # Nobody asked about a term that is only a partner, so it needs one more error.
+            errors = STANDARD_ERRORS + (term.label not in fit.settings["keep"])
+            limits[k] = np.sqrt(_unshrunk_limit(free, errors) / fit.settings["rows"])
+    return limits
 
-    def _unshrunk(self, term: Term) -> range:
-        """A kept term's columns that are free of the prior."""
-        count = self.settings["prior"].free_columns(term.stop - term.start)
-        return range(term.start, term.start + count)
 
-    def _thresholds(self) -> Floats:
-        limits = np.full(len(self.design.exposure_terms), self.threshold)
-        for k, term in enumerate(self.design.exposure_terms):
-            if term.role == "kept":
-                free = len(self.outcome.names) * len(self._unshrunk(term))
-                # Nobody asked about a term that is only a partner, so it needs one more error.
-                errors = STANDARD_ERRORS + (term.label not in self.settings["keep"])
-                limits[k] = np.sqrt(_unshrunk_limit(free, errors) / self.settings["rows"])
-        return limits
+def _sizeable(fit: "SparseAdditiveFit") -> NDArray[np.bool_]:
+    return fit.draws("size")[:, : len(fit.design.exposure_terms)] > _thresholds(fit)
 
-    def _sizeable(self) -> NDArray[np.bool_]:
-        return self._flat("size")[:, : len(self.design.exposure_terms)] > self._thresholds()
 
-    def _together(self, sizeable: NDArray[np.bool_], places: list[int]) -> float:
-        """The probability that some of these terms matter."""
-        found = np.asarray(sizeable[:, places].any(axis=1))
-        kept = [term for k in places if (term := self.design.terms[k]).role == "kept"]
-        free = [column for term in kept for column in self._unshrunk(term)]
-        draws = self._flat("coefficient")[..., free].reshape(len(found), -1).astype(float)
-        # Each kept term's size is net of the others, so an effect that they share shows in none.
-        if len(kept) > 1 and len(draws) > 10 * draws.shape[1]:
-            squares = (draws * np.linalg.solve(np.cov(draws.T), draws.T).T).sum(axis=1)
-            found |= squares > _unshrunk_limit(draws.shape[1], STANDARD_ERRORS + 1)
-        return float(found.mean())
+def _together(fit: "SparseAdditiveFit", sizeable: NDArray[np.bool_], places: list[int]) -> float:
+    """The probability that some of these terms matter."""
+    found = np.asarray(sizeable[:, places].any(axis=1))
+    kept = [term for k in places if (term := fit.design.terms[k]).role == "kept"]
+    free = [column for term in kept for column in _unshrunk(fit, term)]
+    draws = fit.draws("coefficient")[..., free].reshape(len(found), -1).astype(float)
+    # Each kept term's size is net of the others, so an effect that they share shows in none.
+    if len(kept) > 1 and len(draws) > 10 * draws.shape[1]:
+        squares = (draws * np.linalg.solve(np.cov(draws.T), draws.T).T).sum(axis=1)
+        found |= squares > _unshrunk_limit(draws.shape[1], STANDARD_ERRORS + 1)
+    return float(found.mean())
 
-    def _ranking(self) -> NDArray[np.intp]:
-        sizes = self._flat("size")[:, : len(self.design.exposure_terms)]
-        return np.argsort(-sizes.mean(axis=0), kind="stable")
+
+def _ranking(fit: "SparseAdditiveFit") -> NDArray[np.intp]:
+    sizes = fit.draws("size")[:, : len(fit.design.exposure_terms)]
+    return np.argsort(-sizes.mean(axis=0), kind="stable")

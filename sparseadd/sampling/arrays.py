@@ -10,7 +10,7 @@ Axes: J blocks, S shapes, D the widest block, P columns, L rows, N outcomes, G g
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,7 @@ class Blocks(NamedTuple):
     pool: Integers  # (J,) blocks of one pool share α and the scale of ψ
     known_variance: Floats  # (J, 2) for the pool KNOWN
     floor: float  # a ψ below this has no effect that the data could show, and is held as zero
-    knee: float  # near this ψ the data begin to notice a block
+    detectable: float  # near this ψ the data begin to notice a block
 
 
 class Pairs(NamedTuple):
@@ -80,6 +80,7 @@ class State(NamedTuple):
     scale: Floats  # (pools, 2)
     whitening: Floats  # (N, N)
     order: Integers  # (J,) in which this chain visits the blocks
+    moves: Floats  # (2, 2) Metropolis-Hastings moves made and accepted, on one block and on pairs
 
 
 class Work(NamedTuple):
@@ -96,8 +97,10 @@ class Work(NamedTuple):
     weight: Floats  # (C,)
     z: Floats  # (2, N, D)
     theta: Floats  # (2, N, D)
-    vector: Floats  # (max(2D, N),)
-    matrices: Floats  # (3, max(2D, N), max(2D, N))
+    vector: Floats  # (2D,)
+    factor: Floats  # (2D, 2D) the Cholesky factor of a pair's precision
+    scatter: Floats  # (N, N)
+    bartlett: Floats  # (N, N) a change of whitening
 
 
 class Rows(NamedTuple):
@@ -121,7 +124,10 @@ class Rows(NamedTuple):
     group_weight: Floats  # (G,)
     group_variance: Floats  # (1,)
     intercept: Floats  # (2, G)
-    group_work: Floats  # (3, G)
+    group_slope: Floats  # (G,) this and the next three are room to work in
+    group_step: Floats  # (G,)
+    group_gain: Floats  # (G,)
+    row_terms: Floats  # (L,)
 
 
 class Trace(NamedTuple):
@@ -172,6 +178,16 @@ class Penalty(NamedTuple):
     pool: int
 
 
+class Likelihood(Protocol):
+    """What the set-up of a sampler needs of a family."""
+
+    code: ClassVar[int]
+
+    def starting_link(self, y: Floats) -> Floats: ...
+
+    def linearize(self, y: Floats, eta: Floats, dispersion: float) -> tuple[Floats, Floats]: ...
+
+
 @dataclass(frozen=True)
 class Regression:
     """A model as the samplers get it. Columns that belong to no term are exempt from penalties."""
@@ -184,8 +200,8 @@ class Regression:
     noise_prior: tuple[float, float]
     free_variance: float  # of an exempt coefficient, in units of the noise; may be infinite
     floor: float  # as a share of the variance that the data can just detect
+    family: Likelihood
     correlated: bool = True
-    family: int = GAUSSIAN
     offset: Floats | float = 0.0
     group: Integers | None = None
 

@@ -14,6 +14,7 @@ _FLAT = 1e30
 # Section 6.2: the mean of a confounder's coefficients across outcomes is N(0, 10²).
 _MEAN_VARIANCE = 100.0
 _MOST_PARTNERS = 10
+_AT_ONCE = 32  # columns, which bounds the memory of a projection
 
 
 class Projection(NamedTuple):
@@ -44,44 +45,58 @@ def build(
     Every other column is made orthogonal to the exempt ones, which then never slow the chain.
     `weigh` maps columns to those whose plain products are the information, where that differs.
     """
-    free = len(regression.free)
-    basis, triangle = np.linalg.qr((weigh or np.asarray)(matrix[:free]).T)
-    inverse = scipy.linalg.solve_triangular(triangle, np.eye(free))
-    design = np.empty(matrix.shape, dtype=np.float32)
-    measured = np.empty_like(design) if weigh else design
-    orthonormal, overlap = inverse.T @ matrix[:free], np.zeros((free, len(matrix)))
     penalties = _penalties(regression, len(matrix))
-    width = max(len(penalty.lead) for penalty in penalties)
-    factors = np.zeros(
-        (len(penalties), len(regression.hyperpriors.shape_probability), width, width)
-    )
-    gram, leads = np.zeros((len(penalties), width, width)), []
-    reach = np.zeros(len(penalties), dtype=np.intp)
-    for j, penalty in enumerate(penalties):
-        span, size = penalty.columns, len(penalty.lead)
-        if span.start < free:
-            design[span] = orthonormal[span]
-        else:
-            overlap[:, span] = ((weigh or np.asarray)(matrix[span]) @ basis).T
-            design[span] = matrix[span] - overlap[:, span].T @ orthonormal
-        measured[span] = columns = (weigh or np.asarray)(design[span].astype(float))
-        gram[j, :size, :size] = columns @ columns.T
-        factors[j, :, :size, :size] = penalty.factors
-        reach[j] = matrix.shape[1] - np.argmax(np.flip(design[span].any(axis=0)))
-        leads.append((penalty.lead @ columns).astype(np.float32))
-    rank, rotation, spectrum = _diagonalize(gram, factors)
     pool = np.array([penalty.pool for penalty in penalties], dtype=np.intp)
     start = np.array([*(penalty.columns.start for penalty in penalties), len(matrix)], np.intp)
+    design, inverse, overlap = _project(matrix, len(regression.free), weigh or np.asarray)
+    measured, gram, leads = _measure(design, penalties, weigh)
+    rank, rotation, spectrum = _diagonalize(gram, penalties, regression)
+    used = [np.asarray(design[penalty.columns].any(axis=0)) for penalty in penalties]
+    reach = matrix.shape[1] - np.array([np.argmax(rows[::-1]) for rows in used], dtype=np.intp)
     known = np.zeros((len(pool), 2))
-    known[start[:-1] < free] = _FLAT
+    known[start[:-1] < len(regression.free)] = _FLAT
     known[start[:-1] >= regression.width, 0] = _MEAN_VARIANCE
     information = float(np.max(spectrum[pool != KNOWN, :, 0], initial=1.0))
-    floor, knee = regression.floor / information, 0.3 / information
-    blocks = Blocks(design, start, reach, gram, rank, rotation, spectrum, pool, known, floor, knee)
+    levels = regression.floor / information, 0.3 / information
+    blocks = Blocks(design, start, reach, gram, rank, rotation, spectrum, pool, known, *levels)
     block = np.full(len(regression.penalties), -1)
     block[[len(p.lead) > 0 for p in regression.penalties]] = np.flatnonzero(pool != KNOWN)
-    projection = Projection(inverse, inverse @ overlap[:, free:], measured, block)
-    return blocks, _find_pairs(blocks, measured, np.array(leads)), projection
+    projection = Projection(inverse, overlap, measured, block)
+    return blocks, _find_pairs(blocks, measured, leads), projection
+
+
+def _project(
+    matrix: Floats, free: int, weigh: Callable[[Floats], Floats]
+) -> tuple[NDArray[np.float32], Floats, Floats]:
+    """Make the first `free` columns orthonormal, and the others orthogonal to them."""
+    basis, triangle = np.linalg.qr(weigh(matrix[:free]).T)
+    inverse = scipy.linalg.solve_triangular(triangle, np.eye(free))
+    orthonormal = inverse.T @ matrix[:free]
+    design = np.empty(matrix.shape, dtype=np.float32)
+    design[:free] = orthonormal
+    overlap = np.zeros((free, len(matrix)))
+    for first in range(free, len(matrix), _AT_ONCE):
+        span = slice(first, first + _AT_ONCE)
+        overlap[:, span] = (weigh(matrix[span]) @ basis).T
+        design[span] = matrix[span] - overlap[:, span].T @ orthonormal
+    return design, inverse, inverse @ overlap[:, free:]
+
+
+def _measure(
+    design: NDArray[np.float32], penalties: list[Penalty], weigh: Callable[[Floats], Floats] | None
+) -> tuple[NDArray[np.float32], Floats, NDArray[np.float32]]:
+    """The weighted columns, each block's Gram matrix, and each block's straight line."""
+    measured = np.empty_like(design) if weigh else design
+    width = max(len(penalty.lead) for penalty in penalties)
+    gram = np.zeros((len(penalties), width, width))
+    leads = np.zeros((len(penalties), design.shape[1]), np.float32)
+    for j, penalty in enumerate(penalties):
+        columns = design[penalty.columns].astype(float)
+        if weigh:
+            measured[penalty.columns] = columns = weigh(columns)
+        gram[j, : len(columns), : len(columns)] = columns @ columns.T
+        leads[j] = penalty.lead @ columns
+    return measured, gram, leads
 
 
 def _penalties(regression: Regression, total: int) -> list[Penalty]:
@@ -103,8 +118,14 @@ def _penalties(regression: Regression, total: int) -> list[Penalty]:
     return known(0, len(regression.free)) + terms + known(regression.width, total)
 
 
-def _diagonalize(gram: Floats, factors: Floats) -> tuple[Integers, Floats, Floats]:
+def _diagonalize(
+    gram: Floats, penalties: list[Penalty], regression: Regression
+) -> tuple[Integers, Floats, Floats]:
     """Turn each factor so that the Gram matrix is diagonal. The prior is the same at any angle."""
+    shapes = len(regression.hyperpriors.shape_probability)
+    factors = np.zeros((len(penalties), shapes, *gram.shape[1:]))
+    for padded, penalty in zip(factors, penalties, strict=True):
+        padded[:, : len(penalty.lead), : len(penalty.lead)] = penalty.factors
     unused = np.asarray(~factors.any(axis=2))
     product = factors.mT @ gram[:, None] @ factors
     # A negative mark sorts the unused columns last, apart from those that the data leave at zero.

@@ -48,6 +48,13 @@ class Chains:
         self.thin *= 2
         self._advance(0, kept)
 
+    def acceptance(self) -> dict[str, float]:
+        """The share of Metropolis-Hastings moves accepted. A Gibbs step has none to refuse."""
+        chains = [chain for chain in self.chains if isinstance(chain, CollapsedChain)]
+        made, accepted = sum((chain.state.moves for chain in chains), np.zeros((2, 2)))
+        rates = np.divide(accepted, made, out=np.ones(2), where=made > 0)
+        return dict(zip(["one term", "two terms"], rates.tolist(), strict=True))
+
     def _trace_of(self, chain: int) -> Trace:
         return Trace(*(values[chain] for values in self.trace))
 

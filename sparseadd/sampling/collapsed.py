@@ -10,8 +10,6 @@ import scipy.linalg
 
 from sparseadd.sampling import groups, likelihood, moves, noise, scales, single
 from sparseadd.sampling.arrays import (
-    GAUSSIAN,
-    NEGATIVE_BINOMIAL,
     Blocks,
     Hyperpriors,
     Noise,
@@ -46,7 +44,8 @@ def _compile(sources: str) -> Callable[..., None]:
         thin: int,
     ) -> None:
         _ = sources
-        outcomes, scatter = len(state.score), work.matrices[2]
+        outcomes = len(state.score)
+        scatter = work.scatter
         turn = max(len(state.order) // 5, 3)
         for sweep in range(first * thin, last * thin):
             if rows is not None:
@@ -54,10 +53,14 @@ def _compile(sources: str) -> Callable[..., None]:
             for visit in range(len(state.order) + len(pairs.rate)):
                 k = visit - len(state.order)
                 if k < 0:
-                    size, work.members[0], cross = 1, state.order[visit], blocks.gram[0]
+                    size = 1
+                    cross = blocks.gram[0]  # unused, but typed as a pair's is
+                    work.members[0] = state.order[visit]
                 elif rng.random() < pairs.rate[k]:
-                    size, cross = 2, pairs.cross[k]
-                    work.members[0], work.members[1] = pairs.members[k, 0], pairs.members[k, 1]
+                    size = 2
+                    cross = pairs.cross[k]
+                    work.members[0] = pairs.members[k, 0]
+                    work.members[1] = pairs.members[k, 1]
                 else:
                     continue
                 moves.move(rng, blocks, hyperpriors, state, work, rows, size, cross)
@@ -79,10 +82,7 @@ def _compile(sources: str) -> Callable[..., None]:
                 if len(rows.group):
                     groups.update_intercepts(rng, rows)
                     groups.update_variance(rng, rows, state.whitening[0, 0])
-                if rows.family == GAUSSIAN:
-                    noise.update_variance(rng, blocks, errors, state, rows)
-                elif rows.family == NEGATIVE_BINOMIAL:
-                    likelihood.update_dispersion(rng, rows)
+                likelihood.update_nuisance(rng, blocks, errors, state, rows)
             if (sweep + 1) % thin == 0:
                 _record(state, rows, trace, sweep // thin)
 
@@ -136,10 +136,11 @@ class CollapsedChain:
             scale=np.repeat(hyperpriors.scale[:, :1], 2, axis=1),
             whitening=whitening,
             order=np.argsort(np.where(blocks.pool < 0, -1, rng.random(count)), kind="stable"),
+            moves=np.zeros((2, 2)),
         )
         self.rows: Rows | None = None
         candidates = single.FIRST_BAND + max(single.BANDS * shapes, single.BANDS_OF_ONE_SHAPE)
-        side = max(2 * width, outcomes)
+        side = 2 * width
         self.work = Work(
             members=np.zeros(2, dtype=np.intp),
             u=np.zeros((2, outcomes, width)),
@@ -153,7 +154,9 @@ class CollapsedChain:
             z=np.zeros((2, outcomes, width)),
             theta=np.zeros((2, outcomes, width)),
             vector=np.zeros(side),
-            matrices=np.zeros((3, side, side)),
+            factor=np.zeros((side, side)),
+            scatter=np.zeros((outcomes, outcomes)),
+            bartlett=np.zeros((outcomes, outcomes)),
         )
         trace = Trace.empty(problem, 1)
         if problem.rows is None:
@@ -167,6 +170,7 @@ class CollapsedChain:
                 self.rows.dispersion[:] = problem.rows.dispersion
                 self.run(trace, 0, 1, 1)
             self.rows = self.rows._replace(exact=exact)
+        self.state.moves[:] = 0
         # From here on, memory order lets the processor fetch a large design ahead.
         self.state.order.sort()
 

@@ -18,11 +18,11 @@ class Draws:
     ) -> None:
         self.regression, self.blocks = regression, problem.blocks
         self.projection, self.trace = projection, trace
-        self.coloring = np.linalg.inv(trace.whitening)
+        self.noise_root = np.linalg.inv(trace.whitening)
 
     def covariance(self) -> Floats:
         """The residual covariance of the outcomes."""
-        return self.coloring.mT @ self.coloring
+        return self.noise_root.mT @ self.noise_root
 
     def free_coefficients(self) -> Floats:
         """The exempt coefficients, with axes (chain, draw, outcome, column)."""
@@ -30,7 +30,7 @@ class Draws:
         flat = theta.reshape(-1, theta.shape[-1])
         overlap = flat[:, free:] @ self.projection.overlap.T.astype(np.float32)
         whitened = flat[:, :free] @ self.projection.inverse.T - overlap
-        return self.coloring.mT @ whitened.reshape(*theta.shape[:-1], free)
+        return self.noise_root.mT @ whitened.reshape(*theta.shape[:-1], free)
 
     def sizes(self) -> Floats:
         """Each term's root mean square, net of covariates and in units of the noise.
@@ -77,11 +77,11 @@ class Draws:
         """The design's coefficients, as (chain, draw, outcome, column). This uses the trace up."""
         width, free = self.regression.width, self.free_coefficients()
         places = np.argsort(self.regression.order)
-        for theta, coloring, exempt in zip(self.trace.theta, self.coloring, free, strict=True):
+        for theta, noise_root, exempt in zip(self.trace.theta, self.noise_root, free, strict=True):
             if theta.shape[1] == 1:
-                theta *= coloring.astype(np.float32)
+                theta *= noise_root.astype(np.float32)
             else:
-                theta[:] = coloring.mT.astype(np.float32) @ theta
+                theta[:] = noise_root.mT.astype(np.float32) @ theta
             theta[..., : exempt.shape[-1]] = exempt
             if (np.diff(places) < 0).any():
                 theta[..., :width] = theta[..., places]

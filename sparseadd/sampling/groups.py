@@ -18,20 +18,21 @@ SD_SCALE = 2.0
 def update_intercepts(rng: np.random.Generator, rows: Rows) -> None:
     """A Newton proposal for each intercept, accepted group by group. It is exact for a Gaussian."""
     before, after = rows.intercept[CURRENT], rows.intercept[TRIAL]
-    slope, log_ratio, gained = rows.group_work[0], rows.group_work[1], rows.group_work[2]
+    slope, log_ratio, gained = rows.group_slope, rows.group_step, rows.group_gain
     precision = 1 / rows.group_variance[0]
     # Far out in a tail a full step is always refused, so a quarter of the steps are short ones.
     stiffness = 8.0 if rows.exact and rows.family != GAUSSIAN and rng.random() < 0.25 else 1.0
     sum_by_group(rows, rows.slope[CURRENT], slope)
     for g in range(len(before)):
-        v, noise = 1 / (stiffness * rows.group_weight[g] + precision), rng.standard_normal()
+        v = 1 / (stiffness * rows.group_weight[g] + precision)
+        noise = rng.standard_normal()
         after[g] = before[g] + v * (slope[g] - precision * before[g]) + math.sqrt(v) * noise
         log_ratio[g] = 0.5 * (noise**2 - precision * (after[g] ** 2 - before[g] ** 2))
     _try_intercepts(rows)
     sum_by_group(rows, rows.slope[TRIAL], slope)
     for i in range(len(rows.group)):
-        rows.log_likelihood[TRIAL, i] -= rows.log_likelihood[CURRENT, i]
-    sum_by_group(rows, rows.log_likelihood[TRIAL], gained)
+        rows.row_terms[i] = rows.log_likelihood[TRIAL, i] - rows.log_likelihood[CURRENT, i]
+    sum_by_group(rows, rows.row_terms, gained)
     for g in range(len(before)):
         v = 1 / (stiffness * rows.group_weight[g] + precision)
         back = before[g] - after[g] - v * (slope[g] - precision * after[g])
@@ -48,11 +49,12 @@ def update_variance(rng: np.random.Generator, rows: Rows, whitening: float) -> N
     Each intercept keeps its standard score under the working Gaussian model. For a Gaussian outcome
     that is the same as integrating the intercepts out.
     """
-    before, after, total = rows.intercept[CURRENT], rows.intercept[TRIAL], rows.group_work[1]
+    before, after = rows.intercept[CURRENT], rows.intercept[TRIAL]
+    total = rows.group_slope
     for i in range(len(rows.group)):
         without = rows.eta[CURRENT, i] - before[rows.group[i]]
-        rows.eta[TRIAL, i] = rows.weight[i] * (rows.working[i] - without)
-    sum_by_group(rows, rows.eta[TRIAL], total)
+        rows.row_terms[i] = rows.weight[i] * (rows.working[i] - without)
+    sum_by_group(rows, rows.row_terms, total)
     for _ in range(4):
         # The posterior is wide when the variance is near zero, and narrow when it is not.
         length = 4 * (1 + len(before) / 4) ** (-rng.random() / 2)

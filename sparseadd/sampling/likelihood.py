@@ -9,14 +9,23 @@ import math
 import numpy as np
 from scipy.special import expit
 
-from sparseadd.sampling.arrays import BINOMIAL, GAUSSIAN, Rows
+from sparseadd.sampling import noise
+from sparseadd.sampling.arrays import (
+    BINOMIAL,
+    GAUSSIAN,
+    NEGATIVE_BINOMIAL,
+    Blocks,
+    Noise,
+    Rows,
+    State,
+)
 from sparseadd.sampling.kernels import accept, copy, dot
 from sparseadd.support.compiling import inlined, kernel
 from sparseadd.support.types import Floats
 
 CURRENT, TRIAL = 0, 1
 # Beyond r = 1e8 rounding would swamp the likelihood's last differences from the Poisson.
-_LEAST_SPREAD = 1e-4
+_LEAST_FRAILTY_SD = 1e-4
 # A table and short series vectorise, which exp and log do not.
 _REACH, _NODES_PER_UNIT = 64.0, 64
 _NODES = np.arange(-_REACH * _NODES_PER_UNIT, _REACH * _NODES_PER_UNIT + 1) / _NODES_PER_UNIT
@@ -85,7 +94,8 @@ def sum_by_group(rows: Rows, values: Floats, out: Floats) -> None:
 @kernel
 def _set_score(rows: Rows, side: int, score: Floats) -> None:
     """The slope in each row, less what the random intercepts would absorb."""
-    absorbed, precision = rows.group_work[0], 1 / rows.group_variance[0]
+    absorbed = rows.group_slope
+    precision = 1 / rows.group_variance[0]
     sum_by_group(rows, rows.slope[side], absorbed)
     for g in range(len(absorbed)):
         absorbed[g] -= precision * rows.intercept[side, g]
@@ -112,11 +122,11 @@ def clear_trial(rows: Rows) -> None:
 @kernel
 def try_step(rows: Rows) -> float:
     """Lower η by `trial_score`, put the new score there, and return the gain in log posterior."""
-    step, trial, shift = rows.trial_score[0], rows.eta[TRIAL], rows.group_work[0]
+    step, trial, shift = rows.trial_score[0], rows.eta[TRIAL], rows.group_step
     precision, groups = 1 / rows.group_variance[0], len(shift)
     for i in range(len(rows.group)):
-        trial[i] = rows.weight[i] * step[i]
-    sum_by_group(rows, trial, shift)
+        rows.row_terms[i] = rows.weight[i] * step[i]
+    sum_by_group(rows, rows.row_terms, shift)
     before, after = rows.intercept[CURRENT], rows.intercept[TRIAL]
     for g in range(groups):
         shift[g] /= rows.group_weight[g] + precision
@@ -140,36 +150,55 @@ def adopt_trial(rows: Rows) -> None:
 
 
 @kernel
-def update_dispersion(rng: np.random.Generator, rows: Rows) -> None:
-    """Random-walk steps on 1/√r, for counts with variance μ + μ²/r.
+def update_nuisance(
+    rng: np.random.Generator, blocks: Blocks, errors: Noise, state: State, rows: Rows
+) -> None:
+    """The family's own parameter, if it has one."""
+    if rows.family == GAUSSIAN:
+        noise.update_variance(rng, blocks, errors, state, rows)
+    elif rows.family == NEGATIVE_BINOMIAL:
+        _update_dispersion(rng, rows)
+
+
+@kernel
+def _update_dispersion(rng: np.random.Generator, rows: Rows) -> None:
+    """Random-walk steps on the frailty's SD 1/√r, for counts with variance μ + μ²/r.
 
     Its prior is Exp(1), which has its mode at the Poisson model. Each step draws its own length,
     around a guess at the posterior's width that does not depend on r.
     """
-    eta, spread, density = rows.eta[CURRENT], rows.dispersion[0] ** -0.5, -math.inf
+    sd = rows.dispersion[0] ** -0.5
+    density = -math.inf
     information = 1.0
     for i in range(len(rows.y)):
         information += rows.weight[i]
     for attempt in range(5):
         length = math.exp(3 * rng.random()) / math.sqrt(information)
-        trial = abs(spread + rng.standard_normal() * length) if attempt else spread
-        if trial < _LEAST_SPREAD:
+        trial = abs(sd + rng.standard_normal() * length) if attempt else sd
+        if trial < _LEAST_FRAILTY_SD:
             continue
-        size = trial**-2
-        trial_density, log_size, log_gamma = -trial, math.log(size), math.lgamma(size)
-        for i in range(len(rows.y)):
-            x = eta[i] - log_size
-            softplus, chance = look_up(x)
-            trial_density -= (rows.y[i] + size) * logistic(x, softplus, chance)[0]
-        # Small counts repeat, so each one's term is worked out once.
-        known = rows.eta[TRIAL]
-        for i in range(len(known)):
-            known[i] = math.nan
-        for y in rows.y:
-            k = int(min(y, len(known) - 1))
-            if k == len(known) - 1 or math.isnan(known[k]):
-                known[k] = math.lgamma(y + size) - log_gamma - y * log_size
-            trial_density += known[k]
+        trial_density = _log_likelihood_of_dispersion(rows, trial**-2) - trial
         if accept(rng, trial_density - density):
-            spread, density = trial, trial_density
-    rows.dispersion[0] = spread**-2
+            sd, density = trial, trial_density
+    rows.dispersion[0] = sd**-2
+
+
+@inlined
+def _log_likelihood_of_dispersion(rows: Rows, size: float) -> float:
+    """The part of the counts' log likelihood that depends on r."""
+    log_size, log_gamma = math.log(size), math.lgamma(size)
+    total = 0.0
+    for i in range(len(rows.y)):
+        x = rows.eta[CURRENT, i] - log_size
+        softplus, chance = look_up(x)
+        total -= (rows.y[i] + size) * logistic(x, softplus, chance)[0]
+    # Small counts repeat, so each one's term is worked out once.
+    known = rows.row_terms
+    for i in range(len(known)):
+        known[i] = math.nan
+    for y in rows.y:
+        k = int(min(y, len(known) - 1))
+        if k == len(known) - 1 or math.isnan(known[k]):
+            known[k] = math.lgamma(y + size) - log_gamma - y * log_size
+        total += known[k]
+    return total

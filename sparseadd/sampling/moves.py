@@ -25,49 +25,93 @@ def move(
     cross: Floats,
 ) -> None:
     """Update the first `size` of `work.members`. `cross` is a pair's cross product."""
-    outcomes = len(state.score)
-    levels, gain = min(outcomes, 2), single.shared_gain(state.whitening)
+    levels = min(len(state.score), 2)
+    gain = single.shared_gain(state.whitening)
+    count = 0
     if size == 2:
         count = pair.propose(rng, blocks, hyperpriors, state, work, int(rng.random() * levels))
         if count == 0:
             return
     was_on = _gather(blocks, state, work, size)
     curvature = _read(blocks, work, size, cross, state.score)
+    # Choose the variances with the coefficients integrated out, and then draw the coefficients.
     if size == 2:
         evidence = pair.weigh(rng, blocks, cross, work, gain)
         chosen = choose(rng, work.weight, count)
         pair.solve(rng, blocks, cross, work, chosen, gain, True)
     else:
-        single.rotate(blocks, work)
-        for level in range(levels):
-            count = single.propose(rng, blocks, hyperpriors, state, work, level)
-            evidence = single.weigh(blocks, work, count, gain)
-            chosen = choose(rng, work.weight, count)
-            if level < levels - 1:
-                _adopt_variances(state, work, size, chosen)
-        single.draw(rng, blocks, work, chosen, gain)
+        count, chosen, evidence = _draw_single(rng, blocks, hyperpriors, state, work, gain)
     is_on = _unrotate(blocks, work, size, chosen)
     if was_on or is_on:
         if rows is None:
             _write(blocks, state, work, size, state.score)
-        else:
-            forward = evidence - _dot_u(blocks, state, work, size, True)
-            likelihood.clear_trial(rows)
-            _write(blocks, state, work, size, rows.trial_score)
-            gained = likelihood.try_step(rows)
-            forward += _read(blocks, work, size, cross, rows.trial_score) - curvature
-            if size == 2:
-                backward = pair.weigh(rng, blocks, cross, work, gain)
-            else:
-                single.rotate(blocks, work)
-                backward = single.weigh(blocks, work, count, gain)
-            backward -= _dot_u(blocks, state, work, size, False)
-            if not accept(rng, gained + forward - backward):
-                return
-            likelihood.adopt_trial(rows)
-            copy(rows.trial_score[0], state.score[0])
+        elif not _metropolis(
+            rng, blocks, state, work, rows, size, cross, count, evidence - curvature
+        ):
+            return
         _adopt_coefficients(blocks, state, work, size)
     _adopt_variances(state, work, size, chosen)
+
+
+@merged
+def _draw_single(
+    rng: np.random.Generator,
+    blocks: Blocks,
+    hyperpriors: Hyperpriors,
+    state: State,
+    work: Work,
+    gain: float,
+) -> tuple[int, int, float]:
+    """Return the number of candidates, the one chosen, and the log of their total weight."""
+    levels = min(len(state.score), 2)
+    count, chosen, evidence = 0, 0, 0.0
+    single.rotate(blocks, work)
+    for level in range(levels):
+        count = single.propose(rng, blocks, hyperpriors, state, work, level)
+        evidence = single.weigh(blocks, work, count, gain)
+        chosen = choose(rng, work.weight, count)
+        if level < levels - 1:
+            _adopt_variances(state, work, 1, chosen)
+    single.draw(rng, blocks, work, chosen, gain)
+    return count, chosen, evidence
+
+
+@merged
+def _metropolis(
+    rng: np.random.Generator,
+    blocks: Blocks,
+    state: State,
+    work: Work,
+    rows: Rows,
+    size: int,
+    cross: Floats,
+    count: int,
+    forward: float,
+) -> bool:
+    """Accept the proposed θ′ in place of θ, and update the rows, or refuse it.
+
+    Let Q be the quadratic about θ, Q′ that about θ′, and E and E′ the candidates' total weights
+    under them. The log acceptance ratio is ℓ(θ′) − ℓ(θ) + [log E − Q(θ′)] − [log E′ − Q′(θ)],
+    with Q(θ) = u'θ − ½ θ'Z'Zθ. `forward` arrives as log E − ½ θ'Z'Zθ.
+    """
+    forward -= _dot_u(blocks, state, work, size, True)
+    likelihood.clear_trial(rows)
+    _write(blocks, state, work, size, rows.trial_score)
+    gained = likelihood.try_step(rows)
+    forward += _read(blocks, work, size, cross, rows.trial_score)
+    if size == 2:
+        backward = pair.weigh(rng, blocks, cross, work, 1.0)
+    else:
+        single.rotate(blocks, work)
+        backward = single.weigh(blocks, work, count, 1.0)
+    backward -= _dot_u(blocks, state, work, size, False)
+    state.moves[0, size - 1] += 1
+    if not accept(rng, gained + forward - backward):
+        return False
+    state.moves[1, size - 1] += 1
+    likelihood.adopt_trial(rows)
+    copy(rows.trial_score[0], state.score[0])
+    return True
 
 
 @inlined

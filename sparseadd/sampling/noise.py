@@ -67,7 +67,7 @@ def update_covariance(
     The draw is an upper triangular change of whitening (Bartlett's), which keeps the shared curve
     last. Independent residuals share one σ², with its usual prior.
     """
-    outcomes, change, total = len(state.score), work.matrices[1], 0.0
+    outcomes, change, total = len(state.score), work.bartlett, 0.0
     for b in range(outcomes):
         for c in range(b + 1):
             scatter[b, c] += dot(state.score[b], state.score[c], state.score.shape[1])

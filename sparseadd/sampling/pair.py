@@ -34,24 +34,24 @@ def propose(
     """
     place = 0 if rng.random() < 0.5 else 1
     kept, other = work.members[place], work.members[1 - place]
-    if state.psi[kept, level] < blocks.knee:
+    if state.psi[kept, level] < blocks.detectable:
         return 0
     pool = blocks.pool[kept]
     alpha, scale = state.alpha[pool, level], state.scale[pool, level]
-    log_floor, log_knee = math.log(blocks.floor), math.log(blocks.knee)
-    low, high = log_knee - log_floor, log_ceiling(log_knee, scale) - log_knee
+    log_floor, log_detectable = math.log(blocks.floor), math.log(blocks.detectable)
+    low, high = log_detectable - log_floor, log_ceiling(log_detectable, scale) - log_detectable
     shapes = len(hyperpriors.shape_probability)
     fresh_shape = choose(rng, hyperpriors.shape_probability, shapes)
     fresh_local = rng.standard_exponential()
     was_on = state.psi[other, level] > 0
     if was_on:
         log_psi = math.log(state.psi[other, level])
-        if log_psi >= log_knee + high:
+        if log_psi >= log_detectable + high:
             return 0
     else:
-        log_psi = log_knee + rng.random() * (-low if rng.random() < _LOW_SHARE else high)
+        log_psi = log_detectable + rng.random() * (-low if rng.random() < _LOW_SHARE else high)
     psi = math.exp(log_psi)
-    width = low / _LOW_SHARE if log_psi < log_knee else high / (1 - _LOW_SHARE)
+    width = low / _LOW_SHARE if log_psi < log_detectable else high / (1 - _LOW_SHARE)
     for c in range(CANDIDATES):
         swapped, switched = c % 2, c // 2 == 1
         here = place ^ swapped
@@ -78,7 +78,7 @@ def _factorize(
     first = blocks.rank[j, s] if sd_first > 0 else 0
     second = blocks.rank[k, t] if sd_second > 0 else 0
     width_j, width_k = blocks.start[j + 1] - blocks.start[j], blocks.start[k + 1] - blocks.start[k]
-    matrix = work.matrices[0]
+    matrix = work.factor
     for a in range(first + second):
         for b in range(a):
             matrix[a, b] = 0.0
@@ -106,7 +106,7 @@ def solve(
     draw: bool,
 ) -> float:
     """A candidate's log evidence. With `draw`, also draw both members' z under it."""
-    outcomes, factor, vector = work.u.shape[1], work.matrices[0], work.vector
+    outcomes, factor, vector = work.u.shape[1], work.factor, work.vector
     of_first = variances(work.psi[candidate, 0], work.local[candidate, 0], gain)
     of_second = variances(work.psi[candidate, 1], work.local[candidate, 1], gain)
     evidence, first, second, log_determinant = 0.0, 0, 0, 0.0

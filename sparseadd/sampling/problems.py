@@ -5,10 +5,9 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 import scipy.sparse
-from scipy.special import expit, logit
 
 from sparseadd.sampling import blocks
-from sparseadd.sampling.arrays import BINOMIAL, GAUSSIAN, Noise, Problem, Regression, Rows, Trace
+from sparseadd.sampling.arrays import GAUSSIAN, Noise, Problem, Regression, Rows, Trace
 from sparseadd.sampling.blocks import Projection
 from sparseadd.sampling.collapsed import CollapsedChain
 from sparseadd.support import parallel
@@ -24,7 +23,7 @@ def prepare(
     regression: Regression, rng: np.random.Generator, workers: int | None
 ) -> tuple[Problem, Projection]:
     """The problem that chains run on, and the way back from its coefficients."""
-    if regression.family == GAUSSIAN and regression.group is None:
+    if regression.family.code == GAUSSIAN and regression.group is None:
         return _compressed(regression, workers)
     return _row_by_row(regression, rng)
 
@@ -80,17 +79,12 @@ def _row_by_row(regression: Regression, rng: np.random.Generator) -> tuple[Probl
     matrix = np.hstack([np.empty((regression.width, len(y))), prior])
     for rows in _chunks(np.arange(len(y)), regression.width):
         matrix[:, rows[0] : rows[-1] + 1] = regression.columns(rows)[regression.order]
-    dispersion, group_variance, eta = 2.0, 0.25, y
-    if regression.family != GAUSSIAN:
-        mean = (y + y.mean()) / 2 if regression.family == BINOMIAL else y + min(y.mean(), 0.5)
-        eta = logit(mean) if regression.family == BINOMIAL else np.log(mean)
-    visited = [eta]
-    for _ in range(2 if regression.family == GAUSSIAN else _PILOT_ROUNDS):
+    dispersion, group_variance = 2.0, 0.25
+    visited = [regression.family.starting_link(y)]
+    for _ in range(2 if regression.family.code == GAUSSIAN else _PILOT_ROUNDS):
         problem, _ = _linearized(regression, matrix, visited, dispersion, group_variance)
-        chain, trace = (
-            CollapsedChain(problem, rng, exact=False),
-            Trace.empty(problem, _PILOT_SWEEPS),
-        )
+        chain = CollapsedChain(problem, rng, exact=False)
+        trace = Trace.empty(problem, _PILOT_SWEEPS)
         assert chain.rows is not None
         visited, kept = [], slice(_PILOT_SWEEPS // 2, None)
         for sweep in range(_PILOT_SWEEPS):
@@ -113,22 +107,15 @@ def _linearized(
     y, length = regression.y[0], matrix.shape[1]
     weight, working, eta = np.ones(length), np.zeros(length), np.zeros((2, length))
     working[: len(y)], eta[0, : len(y)] = y, regression.offset
-    if regression.family != GAUSSIAN:
+    if regression.family.code != GAUSSIAN:
         points = np.clip(visited, -30, 30)
-        if regression.family == BINOMIAL:
-            mean = expit(points)
-            slope, curvature = y - mean, mean * (1 - mean)
-        else:
-            share = expit(np.log(dispersion) - points)
-            # The observed curvature, unlike the expected one, keeps a wild count's pull bounded.
-            slope = share * (y - np.exp(points))
-            curvature = (y + dispersion) * share * expit(points - np.log(dispersion))
+        slope, curvature = regression.family.linearize(y, points, dispersion)
         weight[: len(y)] = curvature.mean(axis=0)
         working[: len(y)] = points.mean(axis=0) + slope.mean(axis=0) / weight[: len(y)]
     group = np.zeros(0, dtype=np.intp) if regression.group is None else regression.group
     group_weight = np.bincount(group, weight[: len(group)]).astype(float)
     rows = Rows(
-        family=regression.family,
+        family=regression.family.code,
         exact=True,
         y=y.copy(),
         weight=weight,
@@ -142,7 +129,10 @@ def _linearized(
         group_weight=group_weight,
         group_variance=np.array([group_variance]),
         intercept=np.zeros((2, len(group_weight))),
-        group_work=np.zeros((3, len(group_weight))),
+        group_slope=np.zeros(len(group_weight)),
+        group_step=np.zeros(len(group_weight)),
+        group_gain=np.zeros(len(group_weight)),
+        row_terms=np.zeros(length),
     )
     built, pairs, projection = blocks.build(regression, matrix, partial(_weigh, rows))
     noise = _noise(regression, np.zeros((0, 2), dtype=np.intp))

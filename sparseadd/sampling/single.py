@@ -1,8 +1,8 @@
 """One block with its coefficients integrated out: candidates for its variance, and their weights.
 
-The axis of log ψ is cut into cells: off (below the floor), low (up to the knee), and bands above
-that, one set for each shape. The current value stands for its own cell and every other cell gets a
-fresh draw. Choosing among them by posterior weight is a Gibbs step (conditional importance
+The axis of log ψ is cut into cells: off (below the floor), low (too small to detect), and bands
+above that, one set for each shape. The current value stands for its own cell and every other cell
+gets a fresh draw. Choosing among them by posterior weight is a Gibbs step (conditional importance
 sampling), and it lets a term switch on or off in one move however small α is.
 """
 
@@ -51,9 +51,9 @@ def log_mass_off(log_floor: float, alpha: float) -> float:
 
 
 @inlined
-def log_ceiling(log_knee: float, scale: float) -> float:
+def log_ceiling(log_detectable: float, scale: float) -> float:
     """The top of the highest cell. Above it ψ moves by `scales.update_given_coefficients` alone."""
-    return max(math.log(8 * scale), log_knee + 1)
+    return max(math.log(8 * scale), log_detectable + 1)
 
 
 @inlined
@@ -82,31 +82,33 @@ def propose(
     if pool < 0:
         return 1
     alpha, scale = state.alpha[pool, level], state.scale[pool, level]
-    log_floor, log_knee = math.log(blocks.floor), math.log(blocks.knee)
+    log_floor, log_detectable = math.log(blocks.floor), math.log(blocks.detectable)
     probability = hyperpriors.shape_probability
     shapes = len(probability)
     bands = BANDS if shapes > 1 else BANDS_OF_ONE_SHAPE
-    band = (log_ceiling(log_knee, scale) - log_knee) / bands
+    band = (log_ceiling(log_detectable, scale) - log_detectable) / bands
     current, log_current = OFF, 0.0
     if psi > 0:
         current, log_current = LOW, math.log(psi)
-        if log_current >= log_knee + bands * band:
+        if log_current >= log_detectable + bands * band:
             return 1
-        if log_current >= log_knee:
-            current = FIRST_BAND + int((log_current - log_knee) / band) * shapes + state.shape[j]
+        if log_current >= log_detectable:
+            current = (
+                FIRST_BAND + int((log_current - log_detectable) / band) * shapes + state.shape[j]
+            )
     else:
         state.local[j, level] = rng.standard_exponential()
     count = FIRST_BAND + bands * shapes
-    log_low, log_band = math.log(log_knee - log_floor), math.log(band)
+    log_low, log_band = math.log(log_detectable - log_floor), math.log(band)
     for c in range(count):
         hold(state, work, c, 0, j)
         if c < FIRST_BAND:
-            left, width, log_mass = log_floor, log_knee - log_floor, log_low
+            left, width, log_mass = log_floor, log_detectable - log_floor, log_low
             if c != current and shapes > 1:
                 work.shape[c, 0] = choose(rng, probability, shapes)
         else:
             shape = work.shape[c, 0] = (c - FIRST_BAND) % shapes
-            left, width = log_knee + (c - FIRST_BAND) // shapes * band, band
+            left, width = log_detectable + (c - FIRST_BAND) // shapes * band, band
             log_mass = log_band + (math.log(probability[shape]) if shapes > 1 else 0.0)
         if c == OFF:
             work.psi[c, 0, level] = 0.0

@@ -18,6 +18,10 @@ def upgraded(record: Record, version: int) -> Record:
 
 def _from_version_1(record: Record) -> Record:
     name, fields = record
+    if name == "Term":
+        if fields["role"] == "interaction":
+            return "interaction", fields
+        return "main_effect", {key: value for key, value in fields.items() if key != "overlap"}
     renamed = additive.NAMES_IN_VERSION_1 | penalized.NAMES_IN_VERSION_1
     return renamed.get(name, name), fields
 

@@ -1,5 +1,6 @@
 """The design matrix: covariates, then one run of columns for each term."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,48 +13,19 @@ from sparseadd.sampling.arrays import Penalty
 from sparseadd.storage.records import stored_as
 from sparseadd.support.types import Floats, Integers
 from sparseadd.terms import bases, transforms
+from sparseadd.terms.kinds import Interaction, MainEffect, Points, Term, overlap_of
 from sparseadd.terms.priors import EXEMPT, INTERACTION, MAIN, Prior
 from sparseadd.terms.shapes import Basis
 from sparseadd.terms.transforms import UnitMap
+from sparseadd.terms.variables import Variable
 
 Values = Mapping[str, Floats]
 PERCENTILES = np.linspace(0, 1, 21)
-_CHANCE = 6  # a slope within this many squared standard errors of zero is dropped
 
 
 def some_rows(count: int) -> slice:
     """Up to 20,000 evenly spaced rows: enough for a mean or a correlation."""
     return slice(None, None, -(-count // 20_000))
-
-
-@stored_as("variable")
-@dataclass(frozen=True)
-class Variable:
-    """An exposure or a smooth covariate: its map to the unit interval, and its splines there."""
-
-    unit: UnitMap
-    quantiles: Floats  # at PERCENTILES
-    distinct: int
-    splines: Floats  # for its main effect
-    center: Floats  # their means over the data
-    margin: Floats  # for its side of an interaction
-
-
-@stored_as("term")
-@dataclass(frozen=True)
-class Term:
-    """A main effect or an interaction, and where its columns lie."""
-
-    label: str
-    names: tuple[str, ...]
-    role: str  # "exposure", "kept", "interaction" or "covariate"
-    start: int
-    stop: int
-    overlap: Floats | None = None  # an interaction's regression on a constant and its margins
-
-    @property
-    def span(self) -> slice:
-        return slice(self.start, self.stop)
 
 
 @stored_as("additive_design")
@@ -105,23 +77,36 @@ class AdditiveDesign:
             parts += list(values[name] == np.arange(1, len(factor.levels))[:, None])
         return np.array(parts)
 
+    def covariate_gram(self, table: pd.DataFrame) -> Floats:
+        """The products of the centred covariate columns, without holding them all at once."""
+        values, width = self.values(table), len(self.covariate_labels)
+        gram, size = np.zeros((width, width)), 2_000_000 // width
+        for first in range(0, len(table) if values else 0, size):
+            part = self.covariate_columns({k: v[first : first + size] for k, v in values.items()})
+            gram += part @ part.T
+        return gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / len(table)
+
     def term_columns(self, values: Values, terms: Sequence[Term], first: int = 0) -> Floats:
         """The columns of some terms, one run after another, with room for `first` before them."""
-        names = dict.fromkeys(name for term in terms for name in term.names)
-        unit = {name: self.variables[name].unit(values[name]) for name in names}
-        paired = {name for term in terms if term.role == "interaction" for name in term.names}
-        margins = {name: bases.evaluate(self.variables[name].margin, unit[name]) for name in paired}
-        width = first + sum(term.stop - term.start for term in terms)
-        out = np.empty((width, len(unit[terms[0].names[0]])))
+        points = Points(self.variables, values)
+        width = first + sum(term.width for term in terms)
+        out = np.empty((width, len(values[terms[0].names[0]])))
         for term in terms:
-            run = out[first : (first := first + term.stop - term.start)]
-            if term.role == "interaction":
-                run[:], parents = _tensor(*(margins[name] for name in term.names))
-                if term.overlap is not None:
-                    run -= term.overlap @ parents
-            else:
-                bases.evaluate(self.variables[term.label].splines, unit[term.label], run)
+            term.fill(points, out[first : first + term.width])
+            first += term.width
         return out
+
+
+def of_covariates(
+    table: pd.DataFrame, numeric: Sequence[str], factors: Sequence[str]
+) -> AdditiveDesign:
+    """A design with no term yet. This is the one place where covariates get their coding."""
+    return AdditiveDesign(
+        numeric={name: (float(table[name].mean()), float(table[name].std())) for name in numeric},
+        factors={name: Factor.learn(table[name]) for name in factors},
+        variables={},
+        terms=[],
+    )
 
 
 def learn(
@@ -134,12 +119,7 @@ def learn(
     transform: str,
 ) -> tuple[AdditiveDesign, list[Penalty]]:
     """The design for a checked table, and each term's prior. `roles` covers every variable."""
-    design = AdditiveDesign(
-        numeric={name: (float(table[name].mean()), float(table[name].std())) for name in numeric},
-        factors={name: Factor.learn(table[name]) for name in factors},
-        variables={},
-        terms=[],
-    )
+    design = of_covariates(table, numeric, factors)
     penalties: list[Penalty] = []
     pairs = list(pairs)
     paired = {name for pair in pairs for name in pair}
@@ -163,7 +143,8 @@ def learn(
 
     def add(names: tuple[str, ...], role: str, basis: Basis, overlap: Floats | None = None) -> None:
         start = design.terms[-1].stop if design.terms else len(design.covariate_labels)
-        term = Term(":".join(names), names, role, start, start + len(basis.line), overlap)
+        place = ":".join(names), names, role, start, start + len(basis.line)
+        term = MainEffect(*place) if len(names) == 1 else Interaction(*place, overlap)
         design.terms.append(term)
         penalties.append(_penalty(term, basis, prior))
 
@@ -174,41 +155,18 @@ def learn(
         products = np.einsum("sab,scd->sacbd", left.covariances, right.covariances)
         line = np.outer(left.line, right.line).ravel()
         basis = Basis(np.zeros(0), products.reshape(-1, len(line), len(line)), line)
-        overlap = _overlap(*(sampled[name] for name in pair)) if prior.basis == "smooth" else None
+        overlap = overlap_of(*(sampled[name] for name in pair)) if prior.basis == "smooth" else None
         add(pair, "interaction", basis, overlap)
     for name in (name for name, role in roles.items() if role == "covariate"):
         add((name,), "covariate", mains[name])
+    if twice := [k for k, n in Counter(term.label for term in design.terms).items() if n > 1]:
+        raise ValueError(f"Two terms would both be labelled {twice[0]!r}. Rename that column.")
     return design, penalties
 
 
 def _transform_for(role: str, transform: str, prior: Prior) -> str:
     # "unit" is a statement about the exposures. An age in years still needs mapping.
     return prior.transform if role == "covariate" and transform == "unit" else transform
-
-
-def _tensor(left: Floats, right: Floats) -> tuple[Floats, Floats]:
-    """All products of two margins, equation (7), and the constant and margins that they overlap."""
-    count = left.shape[1]
-    return (left[:, None] * right).reshape(-1, count), np.vstack([np.ones(count), left, right])
-
-
-def _overlap(left: Floats, right: Floats) -> Floats:
-    """What main effects explain of the products, which is much for correlated exposures.
-
-    What they explain by chance is left out, as it would pass to the main effects as wiggles.
-    """
-    products, parents = _tensor(left, right)
-    means, parent_means = products.mean(axis=1), parents[1:].mean(axis=1)
-    products, parents = products - means[:, None], parents[1:] - parent_means[:, None]
-    variances, directions = np.linalg.eigh(parents @ parents.T)
-    # The ridge keeps nearly identical margins from cancelling each other with huge coefficients.
-    whitening = directions / np.sqrt(variances + 1e-3 * left.shape[1]) @ directions.T
-    axes = whitening @ parents
-    slopes = products @ axes.T
-    errors = (products - slopes @ axes) ** 2 @ axes.T**2
-    slopes *= np.maximum(1 - _CHANCE * errors / np.maximum(slopes**2, 1e-30), 0)
-    slopes = slopes @ whitening
-    return np.column_stack([means - slopes @ parent_means, slopes])
 
 
 def _penalty(term: Term, basis: Basis, prior: Prior) -> Penalty:

@@ -126,23 +126,34 @@ def _robust(distinct: Floats, counts: Integers) -> tuple[Floats, Floats]:
     bulk = distinct[np.searchsorted(total, np.array([0.01, 0.05, 0.5, 0.95, 0.99]) * total[-1])]
     if not bulk[1] < bulk[2] < bulk[3]:
         return _ranks(distinct, counts)
-    spread, right_skewed = bulk[3] - bulk[1], bulk[3] + bulk[1] > 2 * bulk[2]
-    origin = bulk[0] if right_skewed else bulk[4]
-    bends = np.geomspace(1e3, 1e-6, 73) * spread
-    low, middle, high = np.arcsinh((bulk[1:4, None] - origin) / bends)
-    skew = (high + low - 2 * middle) / (high - low) * (1 if right_skewed else -1)
-    k = np.argmax(skew <= max(_SKEW_ALLOWED, skew.min() + 0.05))
+    origin, bend, linear = _mildest_bend(bulk)
     limits = _ends(distinct, counts)[1]
-    ends = np.arcsinh((limits - origin) / bends[k])
-    # The fences lie 3.6 standard deviations out for a Gaussian. The rest gets 0.7 more at most.
-    width = high[k] - low[k]
-    inner = ends.clip(low[k] - 0.6 * width, high[k] + 0.6 * width)
-    outer = inner + 0.2 * width * np.tanh((ends - inner) / (0.2 * width))
+    ends = np.arcsinh((limits - origin) / bend)
+    inner, outer = _fenced(ends, *np.arcsinh((bulk[[1, 3]] - origin) / bend))
     # A prime number of steps, so that none ends on the 5th or 95th percentile, which is one row's.
-    positions = np.linspace(inner[0], inner[1], 128 if k else 2)
-    values = origin + bends[k] * np.sinh(positions)
+    positions = np.linspace(inner[0], inner[1], 2 if linear else 128)
+    values = origin + bend * np.sinh(positions)
     keep = slice(int(inner[0] == ends[0]), len(values) - int(inner[1] == ends[1]))
     return (
         np.concatenate([limits[:1], values[keep], limits[1:]]),
         np.concatenate([outer[:1], positions[keep], outer[1:]]),
     )
+
+
+def _mildest_bend(bulk: Floats) -> tuple[float, float, bool]:
+    """The origin and scale of arcsinh that make the bulk symmetric, and whether it is straight."""
+    right_skewed = bulk[3] + bulk[1] > 2 * bulk[2]
+    origin = bulk[0] if right_skewed else bulk[4]
+    bends = np.geomspace(1e3, 1e-6, 73) * (bulk[3] - bulk[1])
+    low, middle, high = np.arcsinh((bulk[1:4, None] - origin) / bends)
+    skew = (high + low - 2 * middle) / (high - low) * (1 if right_skewed else -1)
+    k = np.argmax(skew <= max(_SKEW_ALLOWED, skew.min() + 0.05))
+    return origin, bends[k], k == 0
+
+
+def _fenced(ends: Floats, low: float, high: float) -> tuple[Floats, Floats]:
+    """Where the fences cut the range, and the positions of its ends once they are drawn in."""
+    # The fences lie 3.6 standard deviations out for a Gaussian. The rest gets 0.7 more at most.
+    width = high - low
+    inner = ends.clip(low - 0.6 * width, high + 0.6 * width)
+    return inner, inner + 0.2 * width * np.tanh((ends - inner) / (0.2 * width))

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import sparseadd as sa
-from sparseadd.results import prediction, products
+from sparseadd.results import links
 
 
 def flat(draws):
@@ -38,10 +38,8 @@ def test_the_ways_of_a_large_job_change_nothing(any_fit, people, monkeypatch):
         return any_fit.predict(), any_fit.loo()[["elpd"]], any_fit.log_score(people).to_frame()
 
     small = answers()
-    monkeypatch.setattr(prediction, "_CHUNK_CELLS", 1)
-    monkeypatch.setattr(prediction, "_MANY_ROWS", 1)
-    monkeypatch.setattr(products, "_LEAST_PRODUCTS", 0)
-    monkeypatch.setattr(products, "_DENSEST", 1)
+    monkeypatch.setattr(links, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(links, "_MANY_ROWS", 1)
     for found, expected in zip(answers(), small, strict=True):
         pd.testing.assert_frame_equal(found, expected, rtol=2e-5, atol=1e-5)
 
@@ -150,7 +148,7 @@ def test_replicates_keep_the_correlation_between_outcomes(fit_of):
 @pytest.mark.parametrize("kind", ["grouped binary", "grouped", "counts"])
 def test_risk_difference_averages_over_the_people(fit_of, people, kind, monkeypatch):
     fit = fit_of(kind)
-    monkeypatch.setattr(prediction, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(links, "_CHUNK_CELLS", 1)
     high, low = (flat(fit.predict_draws(people.assign(lead=x))).mean(axis=1) for x in (3.0, 0.5))
     table = fit.risk_difference({"lead": 3.0}, {"lead": 0.5})
     np.testing.assert_allclose(table["mean"], [high.mean(), low.mean(), (high - low).mean()])

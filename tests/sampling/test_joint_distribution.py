@@ -56,7 +56,7 @@ def from_prior(regression, count, rng):
     if outcomes > 1 and regression.correlated:
         sd = np.sqrt(4 * rng.gamma(0.5, size=(count, outcomes, 1)))
         covariance = sd * stats.invwishart(outcomes + 1, np.eye(outcomes)).rvs(count, rng) * sd.mT
-    elif regression.family == GAUSSIAN:
+    elif regression.family.code == GAUSSIAN:
         covariance = np.eye(outcomes) * NOISE[1] / rng.gamma(NOISE[0], size=(count, 1, 1))
     root, levels = np.linalg.cholesky(covariance), min(outcomes, 2)
 
@@ -110,7 +110,7 @@ def from_chain(kind, regression, problem, projection, count, rng):
         renew_data(chain, rng)
         chain.run(own, draw, draw + 1, 1)
     reader = Draws(regression, problem, projection, trace)
-    sigma = reader.coloring[0, :, 0, 0]
+    sigma = reader.noise_root[0, :, 0, 0]
     return {
         "covariance": reader.covariance()[0],
         "coefficients": reader.take_coefficients()[0],
@@ -134,7 +134,7 @@ def statistics(regression, draws):
     found["pair"] = (variance[:, 0, 0] + 3) * (variance[:, 1, 0] + 3)
     found["both of the pair"] = (draws["variances"][:, :2, 0] > 0.01).all(axis=1) * 1.0
     found["spread of variances"] = variance[:, :3, 0].std(axis=1)
-    if regression.family == GAUSSIAN:
+    if regression.family.code == GAUSSIAN:
         found["noise"] = np.log(covariance[:, 0, 0])
         found["noise by variance"] = found["noise"] * variance[:, 0, 0]
     if len(regression.y) > 1:
@@ -147,7 +147,7 @@ def statistics(regression, draws):
             found["squared correlation"] = found["correlation"] ** 2
     if regression.hyperpriors.alpha[0, 1]:
         found["alpha"] = np.log(draws["alpha"])
-    if regression.family not in (GAUSSIAN, BINOMIAL):
+    if regression.family.code not in (GAUSSIAN, BINOMIAL):
         found["dispersion"] = np.log(draws["dispersion"])
     if regression.group is not None:
         found["group sd"], found["intercept"] = draws["group_sd"], np.tanh(draws["intercept"] ** 2)

@@ -1,10 +1,10 @@
 import numpy as np
 from scipy.special import log_expit
 
-from sparseadd.results.densities import log_densities
+from sparseadd.families.binomial import Binomial
 
 
 def test_a_nearly_certain_outcome_keeps_its_digits_in_single_precision():
     link = np.linspace(-60, 60, 2001, dtype=np.float32)[None, None]
-    found = log_densities("binomial", np.ones((1, 1)), np.ones(2001))(link, slice(None))
+    found = Binomial().log_density(np.ones((1, 1)), link, np.ones(2001))
     np.testing.assert_allclose(found, log_expit(link[0].astype(float)), rtol=1e-6)
