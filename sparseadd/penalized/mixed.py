@@ -31,10 +31,10 @@ def triangle(matrix: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Solution:
-    """A fit at given ratios. The posterior covariance is σ² `spread` `spread`ᵀ."""
+    """A fit at given ratios. The posterior covariance is σ² R Rᵀ, with R the `covariance_root`."""
 
     coefficients: Floats
-    spread: Floats
+    covariance_root: Floats
     column_edf: Floats
     rss: float
 
@@ -47,7 +47,10 @@ class MixedModel:
     """
 
     def __init__(self, root: Floats, n: int, fixed: int, blocks: int, criterion: str) -> None:
-        self.root, self.n, self.fixed, self.criterion = root.copy(), n, fixed, criterion
+        self.root = root.copy()
+        self.n = n
+        self.fixed = fixed
+        self.criterion = criterion
         # An outcome without any noise would otherwise give log(0).
         self.root[-1, -1] = np.hypot(root[-1, -1], 1e-13 * n**0.5)
         columns = len(root) - 1 - fixed
@@ -57,7 +60,7 @@ class MixedModel:
         sizes = self.members @ (root[:, fixed:-1] ** 2).sum(axis=0)
         self.ceilings = _CEILING / np.maximum(sizes, 1e-100)
         self.most_edf = (1 - _KEPT_FOR_NOISE) * (n - fixed)
-        self.dof = n if criterion == "ml" else n - fixed
+        self.residual_df = n if criterion == "ml" else n - fixed
         # Z and y with X projected out. ML differs from REML in taking Z whole in the determinant.
         self.projected = self.root[fixed:, fixed:]
         self.whole = triangle(self.root[:, fixed:]) if criterion == "ml" else None
@@ -100,7 +103,10 @@ class MixedModel:
         return float(self._profiled(upper[-1, -1] ** 2, _log_determinant(determinant[:-1, :-1])))
 
     def _profiled(self, penalized_rss: Floats, log_determinant: Floats | float) -> Floats:
-        return self.dof * (np.log(2 * np.pi / self.dof * penalized_rss) + 1) + log_determinant
+        return (
+            self.residual_df * (np.log(2 * np.pi / self.residual_df * penalized_rss) + 1)
+            + log_determinant
+        )
 
     def _descend(self, ratios: Floats) -> tuple[Floats, float]:
         """Search each ratio in turn over its whole range, then settle them jointly, and repeat."""
@@ -110,7 +116,8 @@ class MixedModel:
             for block in range(self.blocks):
                 ratio, score = self._search(block, ratios)
                 if score <= reached:
-                    ratios[block], reached = ratio, score
+                    ratios[block] = ratio
+                    reached = score
             if self.blocks < 2 or reached >= best - 1e-6:
                 break
             ratios, best = self._newton(ratios)
@@ -123,23 +130,27 @@ class MixedModel:
         """
         others = np.flatnonzero((self.block_of != block) & (ratios[self.block_of] > 0))
         order = np.concatenate([others, np.flatnonzero(self.block_of == block), [-1]])
-        scales, held = np.sqrt(ratios)[self.block_of[others]], len(others)
+        scales = np.sqrt(ratios)[self.block_of[others]]
+        held = len(others)
 
         def block_last(root: Floats) -> Floats:
             return _penalize(triangle(root[:, order]), scales) if self.blocks > 1 else root
 
         upper = block_last(self.projected)
         left, singular, right = np.linalg.svd(upper[held:-1, held:-1])
-        spectrum, signal = singular**2, (upper[held:-1, -1] @ left) ** 2
+        spectrum = singular**2
+        signal = (upper[held:-1, -1] @ left) ** 2
         rest = upper[-1, -1] ** 2
         if self.whole is None:
-            volume, base = spectrum, _log_determinant(upper[:held, :held])
+            volume = spectrum
+            base = _log_determinant(upper[:held, :held])
         else:
             whole = block_last(self.whole)
             volume = np.linalg.svd(whole[held:-1, held:-1], compute_uv=False) ** 2
             base = _log_determinant(whole[:held, :held])
         crowded = len(order) - 1 > self.most_edf
-        held_edf, gain = 0.0, spectrum
+        held_edf = 0.0
+        gain = spectrum
         if crowded and held:
             # This block takes over some of the degrees of freedom of the others.
             inverse = _invert(upper[:held, :held])
@@ -150,7 +161,7 @@ class MixedModel:
             shrink = 1 / (1 + trials[:, None] * spectrum)
             edf = held_edf + trials * (shrink @ gain)
             if self.criterion == "gcv":
-                scores = (rest + shrink**2 @ signal) / np.maximum(self.dof - edf, 1e-3) ** 2
+                scores = (rest + shrink**2 @ signal) / np.maximum(self.residual_df - edf, 1e-3) ** 2
             else:
                 log_determinant = base + np.log1p(trials[:, None] * volume).sum(axis=1)
                 scores = self._profiled(rest + shrink @ signal, log_determinant)
@@ -169,7 +180,7 @@ class MixedModel:
 
     def _newton(self, ratios: Floats) -> tuple[Floats, float]:
         """Newton's method on the logarithms of the ratios, with step halving."""
-        score, gradient, hessian, edf = self._derivatives(ratios)
+        score, gradient, hessian, edf = self.derivatives(ratios)
         for _ in range(50):
             # A ratio on its way to zero would take endless steps. `_search` finishes it off.
             free = (edf > 1e-2) & (ratios < self.ceilings)
@@ -181,17 +192,19 @@ class MixedModel:
             step /= max(1, np.abs(step).max() / 3)
             for halvings in range(8):
                 trial = ratios * np.exp(step / 2**halvings)
-                found = self._derivatives(trial)
+                found = self.derivatives(trial)
                 if found[0] < score and found[3].sum() <= self.most_edf:
                     break
             else:
                 break
-            ratios, (score, gradient, hessian, edf) = trial, found
+            ratios = trial
+            (score, gradient, hessian, edf) = found
         return ratios, score
 
-    def _derivatives(self, ratios: Floats) -> tuple[float, Floats, Floats, Floats]:
+    def derivatives(self, ratios: Floats) -> tuple[float, Floats, Floats, Floats]:
         """The deviance, its gradient and Hessian in the log ratios, and each block's edf."""
-        scales, members = np.sqrt(ratios)[self.block_of], self.members
+        scales = np.sqrt(ratios)[self.block_of]
+        members = self.members
         upper = _penalize(self.projected, scales)
         inverse = _invert(upper[:-1, :-1])
         covariance = inverse @ inverse.T
@@ -199,7 +212,7 @@ class MixedModel:
         # Each row holds one block's coefficients, over the root of the penalized sum of squares.
         parts = members * (inverse @ upper[:-1, -1] / upper[-1, -1])
         share = (parts**2).sum(axis=1)
-        gradient = -self.dof * share
+        gradient = -self.residual_df * share
         hessian = np.diag(share) - 2 * parts @ covariance @ parts.T - np.outer(share, share)
         penalized_rss = upper[-1, -1] ** 2
         if self.whole is not None:
@@ -207,7 +220,7 @@ class MixedModel:
             inverse = _invert(upper[:-1, :-1])
             covariance = inverse @ inverse.T
         gradient += members @ (1 - covariance.diagonal())
-        hessian *= self.dof
+        hessian *= self.residual_df
         hessian += np.diag(members @ covariance.diagonal()) - members @ covariance**2 @ members.T
         score = self._profiled(penalized_rss, _log_determinant(upper[:-1, :-1]))
         return float(score), gradient, hessian, edf
@@ -215,7 +228,8 @@ class MixedModel:
 
 def _penalize(upper: Floats, scales: Floats, free: int = 0) -> Floats:
     """A factor after scaling its leading columns, with a unit ridge on all but `free` of them."""
-    count, size = len(scales), len(upper)
+    count = len(scales)
+    size = len(upper)
     scaled = np.array(upper, order="F")
     scaled[:, :count] *= scales
     if count == free:

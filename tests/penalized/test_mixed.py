@@ -26,11 +26,13 @@ def test_deviance_is_the_textbook_one(criterion):
     ratios = np.array([0.4, 2.0])
     precision = np.linalg.inv(np.eye(len(y)) + z * ratios.repeat(WIDTH) @ z.T)
     residuals = y - x @ np.linalg.solve(x.T @ precision @ x, x.T @ precision @ y)
-    dof, log_determinant = len(y), -np.linalg.slogdet(precision)[1]
+    residual_df, log_determinant = len(y), -np.linalg.slogdet(precision)[1]
     if criterion == "gml":
-        dof -= FIXED
+        residual_df -= FIXED
         log_determinant += np.log(np.linalg.det(x.T @ precision @ x) / np.linalg.det(x.T @ x))
-    expected = dof * (np.log(2 * np.pi * residuals @ precision @ residuals / dof) + 1)
+    expected = residual_df * (
+        np.log(2 * np.pi * residuals @ precision @ residuals / residual_df) + 1
+    )
     assert model(x, z, y, criterion).deviance(ratios) == pytest.approx(expected + log_determinant)
 
 
@@ -42,7 +44,7 @@ def test_solution_is_ridge_regression():
     )
     solution = model(x, z, y, "gml").solve(ratios)
     np.testing.assert_allclose(solution.coefficients, inverse @ columns.T @ y)
-    np.testing.assert_allclose(solution.spread @ solution.spread.T, inverse)
+    np.testing.assert_allclose(solution.covariance_root @ solution.covariance_root.T, inverse)
     np.testing.assert_allclose(solution.column_edf, np.diag(inverse @ columns.T @ columns))
     assert solution.rss == pytest.approx(((y - columns @ solution.coefficients) ** 2).sum())
 

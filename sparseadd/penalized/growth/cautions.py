@@ -48,7 +48,8 @@ def gross_errors(
     far = np.argsort(-distance)[: (distance > GROSS).sum()]
     if not len(far):
         return []
-    subject, time = names["subject"], names["time"]
+    subject = names["subject"]
+    time = names["time"]
     pairs = zip(table[subject].iloc[far], table[time].iloc[far], strict=True)
     rows = [f"{subject} {who} at {time} {when:g}" for who, when in pairs]
     return [

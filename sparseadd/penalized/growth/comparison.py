@@ -83,7 +83,8 @@ def compare_growth(
     check_count("replicates", replicates, least=2)
     check_level(level)
     _check_alike(fits)
-    times, studies = _shared_times(fits), [fit.measurements for fit in fits]
+    times = _shared_times(fits)
+    studies = [fit.measurements for fit in fits]
     groups = [_groups(fit) for fit in fits]
     everyone = pd.concat(groups).groupby(level=0).first()
     places = [own.index.get_indexer(everyone.index) for own in groups]
@@ -92,22 +93,25 @@ def compare_growth(
     refits = tables.usable(list(parallel.run(job, streams, workers=workers, label="Bootstrap")))
 
     # In each array the fit comes first, and its replicates follow.
-    shapes, effects, freedom = {}, {}, min(fit.freedom for fit in fits)
+    shapes = {}
+    effects = {}
+    df = min(fit.df for fit in fits)
     rows = _compared(fits[0])
     for fit, own in zip(fits, zip(*refits, strict=True), strict=True):
-        study, name = fit.measurements.study, fit.names["outcome"]
+        study = fit.measurements.study
+        name = fit.names["outcome"]
         estimates = [fit.measurements.estimate, *own]
         curves = np.array([study.shape(each.coefficients, times.to_numpy()) for each in estimates])
         shapes[name] = ((curves.T - curves.mean(axis=1)) / curves.std(axis=1)).T
         values = np.array([tables.quantities(study, each) for each in estimates])
         effects[name] = values[:, fit.estimates.index.get_indexer(rows)]
     bands = {
-        name: interval(draws[0], draws[1:].std(axis=0, ddof=1), freedom, level)
+        name: interval(draws[0], draws[1:].std(axis=0, ddof=1), df, level)
         for name, draws in shapes.items()
     }
     pairs = list(combinations(shapes, 2))
     tests = [_shape_test(shapes[a] - shapes[b]) for a, b in pairs]
-    gaps = {(a, b): _effect_test(effects[a] - effects[b], freedom, level) for a, b in pairs}
+    gaps = {(a, b): _effect_test(effects[a] - effects[b], df, level) for a, b in pairs}
     return GrowthComparison(
         pd.concat({name: band.set_axis(times) for name, band in bands.items()}, names=["outcome"]),
         pd.DataFrame(tests, pd.MultiIndex.from_tuples(pairs, names=["first", "second"])),
@@ -141,7 +145,8 @@ def _compared(fit: GrowthFit) -> pd.MultiIndex:
 
 
 def _shared_times(fits: Sequence[GrowthFit]) -> pd.Index:
-    bases, name = [fit.form.curve.spline.powers for fit in fits], fits[0].names["time"]
+    bases = [fit.form.curve.spline.powers for fit in fits]
+    name = fits[0].names["time"]
     low, high = max(basis.low for basis in bases), min(basis.high for basis in bases)
     if low >= high:
         raise ValueError(f"The responses share no range of {name!r} to compare their shapes on.")
@@ -150,7 +155,8 @@ def _shared_times(fits: Sequence[GrowthFit]) -> pd.Index:
 
 def _groups(fit: GrowthFit) -> pd.Series:
     """Each independent unit's stratum, indexed by the unit's label."""
-    study, names = fit.measurements.study, fit.names
+    study = fit.measurements.study
+    names = fit.names
     first = np.unique(study.units[study.subject], return_index=True)[1]
     labels = fit.measurements.table[names.get("cluster", names["subject"])].iloc[first]
     return pd.Series(resampling.strata(study, "treatment" in names), [fold(k) for k in labels])
@@ -160,7 +166,8 @@ def _refits(
     studies: list[GrowthRows], groups: Integers, places: list[Integers], rng: np.random.Generator
 ) -> list[GrowthEstimate] | None:
     """Every response's fit to one sample of units. `places` is −1 where a response lacks one."""
-    drawn, refits = resampling.draw_units(groups, rng), []
+    drawn = resampling.draw_units(groups, rng)
+    refits = []
     for rows, place in zip(studies, places, strict=True):
         refit = resampling.refit_units(rows.study, rows.estimate, place[drawn][place[drawn] >= 0])
         if refit is None:
@@ -175,7 +182,7 @@ def _shape_test(gaps: Floats) -> dict[str, float]:
     return {"distance": distances[0], "p_value": (distances >= distances[0]).mean()}
 
 
-def _effect_test(gaps: Floats, freedom: int, level: float) -> pd.DataFrame:
+def _effect_test(gaps: Floats, df: int, level: float) -> pd.DataFrame:
     se = gaps[1:].std(axis=0, ddof=1)
-    table = interval(gaps[0], se, freedom, level).rename(columns={"mean": "difference"})
-    return table.assign(p_value=2 * special.stdtr(freedom, -np.abs(gaps[0]) / se))
+    table = interval(gaps[0], se, df, level).rename(columns={"mean": "difference"})
+    return table.assign(p_value=2 * special.stdtr(df, -np.abs(gaps[0]) / se))

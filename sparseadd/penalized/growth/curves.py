@@ -17,7 +17,8 @@ from sparseadd.penalized.intervals import interval
 from sparseadd.storage.saving import Saveable
 from sparseadd.support.types import Floats, Integers
 
-CHUNK, GRID = 20_000, 101
+CHUNK = 20_000
+GRID = 101
 BEYOND = "There the curvature fades, and the curve goes on as a straight line."
 
 
@@ -32,7 +33,7 @@ class GrowthCurves(Saveable):
     theta: Floats
     uncertainty: GrowthUncertainty
     estimates: pd.DataFrame
-    freedom: int
+    df: int
 
     @property
     def subjects(self) -> pd.DataFrame:
@@ -77,7 +78,9 @@ class GrowthCurves(Saveable):
         >>> list(sa.SelfModeling(birds, "tarsus", "age", "bird").fit().predict(birds).columns)
         ['mean', 'lower', 'upper']
         """
-        form, time, subject = self.form, self.names["time"], self.names["subject"]
+        form = self.form
+        time = self.names["time"]
+        subject = self.names["subject"]
         splines = {time: form.curve.spline}
         if typical:
             splines |= {t.name: t.coding for t in form.terms if isinstance(t.coding, GrowthSpline)}
@@ -128,14 +131,15 @@ class GrowthCurves(Saveable):
         }
         term, spline, span = curved[match(covariate, list(curved), "numeric covariate")]
         values = _places(spline, term.name, at)
-        design, parts = term.columns(values.to_series()), {}
+        design = term.columns(values.to_series())
+        parts = {}
         covariance = self.uncertainty.coefficients
         own = form.split(np.arange(len(covariance)))[1][span].ravel()
         for name, row in zip(form.curve.parameters, form.curve.reporting, strict=True):
             x = np.kron(design, row)
             se = np.sqrt(np.vecdot(x @ covariance[np.ix_(own, own)], x))
             mean = x @ self.coefficients[own]
-            parts[name] = interval(mean, se, self.freedom, level).set_axis(values)
+            parts[name] = interval(mean, se, self.df, level).set_axis(values)
         return pd.concat(parts, names=["parameter"])
 
     def _positions(self, subjects: pd.Series, *, allow_new: bool = False) -> Integers:
@@ -147,21 +151,19 @@ class GrowthCurves(Saveable):
         by_shape, by_theta = self.uncertainty.of(points.x, points.z, subject)
         variance = np.vecdot(points.x, by_shape) + np.vecdot(points.z, by_theta)
         # A known subject's curve rests on its own visits, however few the clusters are.
-        freedom = max(self.freedom, self.estimates.xs("subject SD")["freedom"].max())
-        return self._band(points, variance, freedom, level)
+        df = max(self.df, self.estimates.xs("subject SD")["freedom"].max())
+        return self._band(points, variance, df, level)
 
     def _typical(self, times: Floats, design: Floats, level: float) -> pd.DataFrame:
         theta = design @ self.form.split(self.coefficients)[1]
         points = self.form.at(self.coefficients, times, theta)
         x = np.hstack([points.x, interact(design, points.z)])
         variance = np.vecdot(x @ self.uncertainty.coefficients, x)
-        return self._band(points, variance, self.freedom, level)
+        return self._band(points, variance, self.df, level)
 
-    def _band(
-        self, points: CurvePoints, variance: Floats, freedom: float, level: float
-    ) -> pd.DataFrame:
+    def _band(self, points: CurvePoints, variance: Floats, df: float, level: float) -> pd.DataFrame:
         curve = self.form.curve
-        band = interval(points.fitted, np.sqrt(variance), freedom, level)
+        band = interval(points.fitted, np.sqrt(variance), df, level)
         return curve.floor + curve.unit * band
 
 

@@ -16,9 +16,10 @@ from sparseadd.support.types import Floats, Integers
 
 PARAMETERS = ("shift", "log_scale", "log_rate", "time_shift")
 # Prior SDs on the standardised scale. They matter only where the data say next to nothing.
-FLAT, EFFECT = 1e3, 2.0
-# The prior mean of a gentle spline's roughness, the SD of the sum of its jumps.
-GENTLE = 0.2
+FLAT = 1e3
+EFFECT = 2.0
+# The prior mean of a spline's roughness, the SD of the sum of its jumps.
+PRIOR_ROUGHNESS = 0.2
 
 
 @stored_as("growth_spline")
@@ -34,7 +35,8 @@ class GrowthSpline:
         """Make the truncated powers orthogonal, which changes the rounding but not the model."""
         places = np.concatenate([[powers.low], powers.knots, [powers.high]])
         grid = np.interp(np.linspace(0, 1, 5 * len(places)), np.linspace(0, 1, len(places)), places)
-        free, jumps = powers.polynomial(grid), powers.truncated(grid)
+        free = powers.polynomial(grid)
+        jumps = powers.truncated(grid)
         overlap = np.linalg.lstsq(free, jumps)[0]
         turn = np.linalg.svd(jumps - free @ overlap, full_matrices=False)[2].T
         blank = np.zeros(overlap.T.shape)
@@ -63,7 +65,7 @@ class GrowthSpline:
         """The basis at `x`, and its first two derivatives, which are continuous for a cubic."""
         powers = self.powers
         inside = np.clip(x, powers.low, powers.high)
-        values, slopes, bends = (
+        values, slopes, curvatures = (
             np.hstack([powers.polynomial(inside, k), powers.truncated(inside, k)]) @ self.mixing
             for k in range(3)
         )
@@ -71,10 +73,10 @@ class GrowthSpline:
         past = (x - inside)[out, None]
         reach = np.copysign((powers.high - powers.low) / 10, past)
         faded = -np.expm1(-past / reach)
-        values[out] += slopes[out] * past + bends[out] * reach * (past - reach * faded)
-        slopes[out] += bends[out] * reach * faded
-        bends[out] *= 1 - faded
-        return values, slopes, bends
+        values[out] += slopes[out] * past + curvatures[out] * reach * (past - reach * faded)
+        slopes[out] += curvatures[out] * reach * faded
+        curvatures[out] *= 1 - faded
+        return values, slopes, curvatures
 
 
 @stored_as("growth_curve")
@@ -103,7 +105,8 @@ class GrowthCurve:
     def reporting(self) -> Floats:
         """The derivative of `reported` at zero, which converts effects and covariances."""
         matrix = np.diag([self.unit, 1, 1, self.spline.powers.scale])
-        matrix[0, 1], matrix[3, 2] = -self.floor, -self.origin
+        matrix[0, 1] = -self.floor
+        matrix[3, 2] = -self.origin
         return matrix[np.ix_(self.active, self.active)]
 
     @property
@@ -122,35 +125,41 @@ class CurvePoints:
     """Curves at given times, with their derivatives `x` by the shape and `z` by the parameters."""
 
     def __init__(self, curve: GrowthCurve, time: Floats, theta: Floats, shape: Floats) -> None:
-        self.curve, self.shape = curve, shape
+        self.curve = curve
+        self.shape = shape
         shift, log_scale, log_rate, time_shift = curve.complete(theta)
         self.elapsed = np.exp(log_rate) * (time - curve.origin)
         self.aligned = curve.origin + self.elapsed + time_shift * curve.spline.powers.scale
         scale = np.exp(log_scale)[:, None]
-        self.x, self.slopes, self.bends = (scale * b for b in curve.spline.columns(self.aligned))
-        self.size, self.speed = self.x @ shape, self.slopes @ shape
+        self.x, self.slopes, self.curvatures = (
+            scale * b for b in curve.spline.columns(self.aligned)
+        )
+        self.size = self.x @ shape
+        self.slope = self.slopes @ shape
         self.fitted = shift + self.size
-        self.z = self._by_parameter(np.ones_like(shift), self.size, self.speed)
+        self.z = self._by_parameter(np.ones_like(shift), self.size, self.slope)
 
     def second_order(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
         """The derivative of Σ (x·a + z·b) by the shape, and by each row's parameters."""
         _, by_scale, by_rate, by_time = self.curve.complete(b)
         moved = by_rate * self.elapsed + by_time * self.curve.spline.powers.scale
-        size = np.vecdot(self.x, a) + by_scale * self.size + moved * self.speed
-        speed = (
-            np.vecdot(self.slopes, a) + by_scale * self.speed + moved * (self.bends @ self.shape)
+        size = np.vecdot(self.x, a) + by_scale * self.size + moved * self.slope
+        slope = (
+            np.vecdot(self.slopes, a)
+            + by_scale * self.slope
+            + moved * (self.curvatures @ self.shape)
         )
-        by_theta = self._by_parameter(np.zeros_like(size), size, speed, by_rate * self.speed)
+        by_theta = self._by_parameter(np.zeros_like(size), size, slope, by_rate * self.slope)
         return by_scale @ self.x + moved @ self.slopes, by_theta
 
     def _by_parameter(
-        self, shift: Floats, size: Floats, speed: Floats, stretch: Floats | float = 0.0
+        self, shift: Floats, size: Floats, slope: Floats, stretch: Floats | float = 0.0
     ) -> Floats:
         every = [
             shift,
             size,
-            (speed + stretch) * self.elapsed,
-            speed * self.curve.spline.powers.scale,
+            (slope + stretch) * self.elapsed,
+            slope * self.curve.spline.powers.scale,
         ]
         return np.column_stack([every[k] for k in self.curve.active])
 
@@ -266,7 +275,7 @@ class GrowthStudy(GrowthForm):
         return np.all(np.isclose(self.design, self.design[self.first_subjects][self.units]), axis=0)
 
     @property
-    def spare_units(self) -> int:
+    def between_df(self) -> int:
         """The degrees of freedom among the independent units."""
         return int(self.units.max() - self.between[self.unpenalized].sum())
 
@@ -283,7 +292,9 @@ class GrowthStudy(GrowthForm):
         gaps = np.where(np.diff(self.subject), np.inf, np.diff(self.time) / np.ptp(self.time))
         parents = [self.subject] + ([] if self.cluster is None else [self.cluster])
         # A sharp shape shows in the pooled curve, and may then be as rough as that suggests.
-        roughness = [max(GENTLE, self.roughness / 4)] + [GENTLE] * (len(splines) - 1)
+        roughness = [max(PRIOR_ROUGHNESS, self.roughness / 4)] + [PRIOR_ROUGHNESS] * (
+            len(splines) - 1
+        )
         jump_sds = roughness / np.sqrt([max(len(jumps), 1) for jumps in splines])
         return Layout(parents, gaps, prior, splines, jump_sds)
 

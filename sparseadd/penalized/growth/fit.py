@@ -15,7 +15,12 @@ from sparseadd.penalized.growth import summary as tables
 from sparseadd.penalized.growth.cautions import confounding, gross_errors
 from sparseadd.penalized.growth.curves import GrowthCurves
 from sparseadd.penalized.growth.design import GrowthForm, GrowthStudy
-from sparseadd.penalized.growth.fitting import GrowthEstimate, Tangent, pilot, settle
+from sparseadd.penalized.growth.fitting import (
+    GrowthEstimate,
+    Tangent,
+    minimize_deviance,
+    starting_values,
+)
 from sparseadd.penalized.growth.summary import GrowthBootstrap, GrowthWarning
 from sparseadd.penalized.intervals import percentiles
 from sparseadd.storage.records import private, stored_as
@@ -39,7 +44,7 @@ class GrowthRows:
     table: pd.DataFrame  # the columns used, in the study's row order
 
 
-@stored_as("growth_fit")
+@stored_as("growth_fit", freedom="df")
 @dataclass(frozen=True, eq=False, repr=False)
 class GrowthFit(GrowthCurves):
     """What `SelfModeling.fit` returns.
@@ -70,8 +75,8 @@ class GrowthFit(GrowthCurves):
     def learn(
         cls, study: GrowthStudy, names: dict[str, str], table: pd.DataFrame, notes: list[str]
     ) -> Self:
-        start = pilot(study)
-        tangent, converged = settle(study, start)
+        start = starting_values(study)
+        tangent, converged = minimize_deviance(study, start)
         both = Tangent(study, start), tangent
         cautions = gross_errors(both, table, names) + confounding(both, names["time"])
         if not converged:
@@ -90,7 +95,7 @@ class GrowthFit(GrowthCurves):
             theta=tangent.estimate.theta(study),
             uncertainty=tangent.uncertainty,
             estimates=tables.estimates(tangent),
-            freedom=study.spare_units,
+            df=study.between_df,
             converged=converged,
             notes=(*cautions, *notes),
             rows=GrowthRows(study, tangent.estimate, table),
@@ -120,7 +125,8 @@ class GrowthFit(GrowthCurves):
         >>> list(sa.SelfModeling(birds, "tarsus", "age", "bird").fit().aligned().columns)
         ['subject', 'time', 'outcome', 'fitted', 'aligned_time', 'aligned_outcome']
         """
-        study, curve = self.measurements.study, self.form.curve
+        study = self.measurements.study
+        curve = self.form.curve
         theta = self.theta[study.subject]
         points = study.at(self.coefficients, study.time, theta)
         shift, log_scale, _, _ = curve.complete(theta)
@@ -187,7 +193,9 @@ class GrowthFit(GrowthCurves):
         """
         check_count("replicates", replicates, least=2)
         check_choice("method", method, ["cluster", "semiparametric"])
-        study, summary, shape = self.measurements.study, self.summary(level), self.shape()
+        study = self.measurements.study
+        summary = self.summary(level)
+        shape = self.shape()
         groups = resampling.strata(study, "treatment" in self.names)
         job = partial(
             resampling.replicate,
@@ -200,8 +208,8 @@ class GrowthFit(GrowthCurves):
         draws = np.array([tables.quantities(study, refit) for refit in refits])
         shapes = np.array([study.shape(r.coefficients, shape.index.to_numpy()) for r in refits])
         summary["se"] = draws.std(axis=0, ddof=1)
-        summary[["lower", "upper"]] = percentiles(draws, level, self.freedom)
-        shape[["lower", "upper"]] = percentiles(shapes, level, self.freedom)
+        summary[["lower", "upper"]] = percentiles(draws, level, self.df)
+        shape[["lower", "upper"]] = percentiles(shapes, level, self.df)
         return GrowthBootstrap(summary, shape, pd.DataFrame(draws, columns=summary.index))
 
     def plot(self, level: float = 0.95) -> "Figure":
@@ -229,14 +237,17 @@ class GrowthFit(GrowthCurves):
         """
         from sparseadd.penalized.growth import plots
 
-        owner, rows, shape = self.measurements.study.subject, self.aligned(), self.shape()
+        owner = self.measurements.study.subject
+        rows = self.aligned()
+        shape = self.shape()
         by_visits = np.bincount(owner).argsort(kind="stable")
         chosen = by_visits[np.unique(np.linspace(0, len(by_visits) - 1, 4).astype(int))]
         if subjects is not None:
             chosen = self._positions(pd.Series(as_names(subjects)))
         if not 0 < len(chosen) <= MOST_PANELS:
             raise ValueError(f"subjects must name 1 to {MOST_PANELS} subjects, not {len(chosen)}.")
-        times, panels = shape.index.to_numpy(), {}
+        times = shape.index.to_numpy()
+        panels = {}
         for k in chosen:
             curve = self._individual(times, np.full(len(times), k), level)
             panels[self.identifiers[k]] = rows[owner == k], curve

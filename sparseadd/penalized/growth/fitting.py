@@ -56,7 +56,7 @@ class GrowthEstimate:
 
     def packed(self) -> Floats:
         """One vector, with standardised effects, in which a mixture of estimates is an estimate."""
-        sds = [self.variances.noise, self.variances.memory or 1, *self.variances.smoothing]
+        sds = [self.variances.noise, self.variances.serial_range or 1, *self.variances.smoothing]
         parts = [self.coefficients, np.log(sds)]
         for root, effects in zip(self.variances.roots, self.effects, strict=True):
             axes, lengths, _ = np.linalg.svd(root)
@@ -71,9 +71,10 @@ class GrowthEstimate:
         coefficients, logs, *levels = np.split(vector, np.cumsum(sizes)[:-1])
         levels = [level.reshape(-1, count) for level in levels]
         effects = [level[count:] @ level[:count] for level in levels]
-        sds, roots = np.exp(logs), tuple(level[:count] for level in levels)
-        memory = float(sds[1]) if study.serial else None
-        variances = GrowthVariances(roots, sds[2:], float(sds[0]), memory)
+        sds = np.exp(logs)
+        roots = tuple(level[:count] for level in levels)
+        serial_range = float(sds[1]) if study.serial else None
+        variances = GrowthVariances(roots, sds[2:], float(sds[0]), serial_range)
         return type(self)(coefficients, tuple(effects), variances).centred(study)
 
 
@@ -88,7 +89,8 @@ class GrowthUncertainty:
 
     def of(self, x: Floats, z: Floats, subject: np.ndarray) -> tuple[Floats, Floats]:
         """The covariance of x·shape + z·parameters with the shape, and with the parameters."""
-        shared, size = self.shared[subject], x.shape[1]
+        shared = self.shared[subject]
+        size = x.shape[1]
         with_shape = x @ self.coefficients[:size, :size] + (z[:, None] @ shared)[:, 0]
         return with_shape, np.vecdot(shared, x[:, None]) + np.vecdot(self.own[subject], z[:, None])
 
@@ -99,14 +101,17 @@ class Tangent:
     def __init__(
         self, study: GrowthStudy, estimate: GrowthEstimate, layout: Layout | None = None
     ) -> None:
-        self.study, self.estimate, self.layout = study, estimate, layout or study.layout()
-        theta, variances = estimate.theta(study)[study.subject], estimate.variances
+        self.study = study
+        self.estimate = estimate
+        self.layout = layout or study.layout()
+        theta = estimate.theta(study)[study.subject]
+        variances = estimate.variances
         self.points = points = study.at(estimate.coefficients, study.time, theta)
         x = np.hstack([points.x, interact(study.design[study.subject], points.z)])
         self.y = study.y - points.fitted + points.size + np.vecdot(points.z, theta)
         self.model = model = NestedModel(self.layout, x, points.z, variances)
         self.errors = model.whitener @ (study.y - points.fitted)
-        parts = [self.errors, estimate.coefficients / model.spread]
+        parts = [self.errors, estimate.coefficients / model.prior_sds]
         for root, effects in zip(variances.roots, estimate.effects, strict=True):
             parts.append(effects @ np.linalg.inv(root).T)
         misfit = sum(float(np.square(part).sum()) for part in parts)
@@ -115,7 +120,8 @@ class Tangent:
     @cached_property
     def uncertainty(self) -> GrowthUncertainty:
         """The posterior covariances in the linear model."""
-        model, size = self.model, len(self.points.shape)
+        model = self.model
+        size = len(self.points.shape)
         link = -model.levels[0].link
         link[..., size:] += np.kron(self.study.design[:, None], np.eye(link.shape[1]))
         shared = np.tensordot(link, model.covariance, 1)
@@ -123,11 +129,13 @@ class Tangent:
         return GrowthUncertainty(model.covariance, shared[..., :size].copy(), own)
 
     @cached_property
-    def pull(self) -> tuple[Floats, Floats]:
+    def determinant_score(self) -> tuple[Floats, Floats]:
         """Minus half the gradient of the log determinant, by the coefficients and the subjects."""
-        model, study = self.model, self.study
+        model = self.model
+        study = self.study
         back = model.whitener.T
-        x, z = back @ model.x[:, : len(self.points.shape)], back @ model.z
+        x = back @ model.x[:, : len(self.points.shape)]
+        z = back @ model.z
         by_shape, by_theta = self.points.second_order(*self.uncertainty.of(x, z, study.subject))
         by_theta = self.layout.total(0, by_theta)
         return -np.append(by_shape, study.design.T @ by_theta), -by_theta
@@ -135,7 +143,7 @@ class Tangent:
     @cached_property
     def solution(self) -> Solution:
         """Where a whole Gauss-Newton step leads, if the variances stay."""
-        return self.model.solve(self.y, self.pull)
+        return self.model.solve(self.y, self.determinant_score)
 
     @cached_property
     def step(self) -> VarianceStep:
@@ -145,25 +153,26 @@ class Tangent:
     def ahead(self, share: float, *, hold_variances: bool = False) -> GrowthEstimate:
         """The estimate a share of the way along both steps."""
         variances = self.step.moved(self.step.step * (0 if hold_variances else share))
-        now, here = self.estimate, self.solution
-        there = self.model.under(variances).solve(self.y, self.pull)
+        now = self.estimate
+        here = self.solution
+        there = self.model.under(variances).solve(self.y, self.determinant_score)
         triples = zip(*([at.coefficients, *at.effects] for at in (now, here, there)), strict=True)
         coefficients, *effects = (end + (1 - share) * (old - new) for old, new, end in triples)
         return GrowthEstimate(coefficients, tuple(effects), variances)
 
 
-def settle(
+def minimize_deviance(
     study: GrowthStudy, start: GrowthEstimate | None = None, layout: Layout | None = None
 ) -> tuple[Tangent, bool]:
     """Lower the deviance until it stops falling, and say whether it did stop."""
-    tangent = Tangent(study, start or pilot(study), layout)
+    tangent = Tangent(study, start or starting_values(study), layout)
     history: deque[tuple[Floats, Floats]] = deque(maxlen=REMEMBERED_ROUNDS)
-    calm = 0
+    small_rounds = 0
     for _ in range(MOST_ROUNDS):
         lower = _first_lower(tangent, _proposals(tangent, history))
         fall = tangent.deviance - lower.deviance
-        calm = calm + 1 if tangent.step.gain + fall < TOLERANCE else 0
-        if calm == 2 or lower is tangent:
+        small_rounds = small_rounds + 1 if tangent.step.gain + fall < TOLERANCE else 0
+        if small_rounds == 2 or lower is tangent:
             return lower, tangent.step.gain < STALLED
         tangent = lower
     return tangent, False
@@ -171,7 +180,8 @@ def settle(
 
 def _proposals(tangent: Tangent, history: deque[tuple[Floats, Floats]]) -> Iterator[GrowthEstimate]:
     """The mixture of recent rounds whose step would be shortest, then ever shorter plain steps."""
-    halfway, place = tangent.ahead(0.5), tangent.estimate.packed()
+    halfway = tangent.ahead(0.5)
+    place = tangent.estimate.packed()
     move = halfway.packed() - place
     history.append((place, move))
     if len(history) > 1:
@@ -199,27 +209,30 @@ def _first_lower(tangent: Tangent, proposals: Iterator[GrowthEstimate]) -> Tange
     return tangent
 
 
-def pilot(study: GrowthStudy) -> GrowthEstimate:
+def starting_values(study: GrowthStudy) -> GrowthEstimate:
     """Starting values, with every subject on one curve.
 
     The curve must be smooth. A bend that a few large subjects put into it would let them slide
     along it in time, and hold the fit in a poor local minimum.
     """
-    layout, count = study.layout(), len(study.curve.parameters)
+    layout = study.layout()
+    count = len(study.curve.parameters)
     basis = study.curve.spline.columns(study.time)[0]
     size = basis.shape[1]
-    coefficients, scatter = np.zeros(len(layout.prior)), 0.04
+    coefficients = np.zeros(len(layout.prior))
+    scatter = 0.04
     # The first pass takes a guess at the scatter, and the second what the first has left.
     for _ in range(2):
-        ridge = np.diag((scatter / layout.spread(layout.jump_sds)[:size]) ** 2)
+        ridge = np.diag((scatter / layout.prior_sds(layout.jump_sds)[:size]) ** 2)
         coefficients[:size] = np.linalg.solve(basis.T @ basis + ridge, basis.T @ study.y)
         scatter = max(float(np.std(study.y - basis @ coefficients[:size])), 1e-3)
 
     # The scatter is shared equally among the parameters and the noise.
-    share, z = scatter / (count + 1) ** 0.5, study.at(coefficients, study.time).z
+    share = scatter / (count + 1) ** 0.5
+    z = study.at(coefficients, study.time).z
     root = np.diag(share / np.maximum(np.sqrt(np.square(z).mean(axis=0)), share / 0.2))
-    memory = layout.usual_gap if study.serial else None
-    variances = GrowthVariances((root,) * len(layout.parents), layout.jump_sds, share, memory)
+    serial_range = layout.usual_gap if study.serial else None
+    variances = GrowthVariances((root,) * len(layout.parents), layout.jump_sds, share, serial_range)
     effects = tuple(np.zeros((parent.max() + 1, count)) for parent in layout.parents)
     pooled = Tangent(study, GrowthEstimate(coefficients, effects, variances), layout)
     # Unlike the pooled curve, the mixed model's knows which rows belong to one subject.

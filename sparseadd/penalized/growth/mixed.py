@@ -17,7 +17,7 @@ from sparseadd.storage.records import stored_as
 from sparseadd.support.types import Floats, Integers
 
 
-@stored_as("growth_variances")
+@stored_as("growth_variances", memory="serial_range")
 @dataclass(frozen=True, eq=False)
 class GrowthVariances:
     """Everything that REML estimates, for a standardised outcome."""
@@ -25,7 +25,8 @@ class GrowthVariances:
     roots: tuple[Floats, ...]  # L with covariance L L': of subjects, then of clusters if any
     smoothing: Floats  # SD of the jumps of each penalized spline
     noise: float  # SD of the errors
-    memory: float | None  # errors a share d of the study's span apart correlate at exp(−d / memory)
+    # Errors a share d of the study's span apart correlate at exp(−d / serial_range).
+    serial_range: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,17 +54,17 @@ class Layout:
         sums = self.totals[level] @ values.reshape(len(values), -1)
         return sums.reshape(-1, *values.shape[1:])
 
-    def spread(self, smoothing: Floats) -> Floats:
+    def prior_sds(self, smoothing: Floats) -> Floats:
         """The prior SD of every coefficient."""
-        spread = self.prior.copy()
+        prior_sds = self.prior.copy()
         for jumps, sd in zip(self.splines, smoothing, strict=True):
-            spread[jumps] = sd
-        return spread
+            prior_sds[jumps] = sd
+        return prior_sds
 
     def whitener(self, variances: GrowthVariances) -> sparse.dia_array:
         """The matrix that turns the errors into independent standard normals."""
-        memory = variances.memory
-        carried = np.exp(-self.gaps / memory) if memory else np.zeros_like(self.gaps)
+        serial_range = variances.serial_range
+        carried = np.exp(-self.gaps / serial_range) if serial_range else np.zeros_like(self.gaps)
         weight = 1 / (variances.noise * np.sqrt(1 - np.append(0, carried) ** 2))
         return sparse.diags_array([weight, -carried * weight[1:]], offsets=[0, -1])
 
@@ -89,17 +90,22 @@ class NestedModel:
     """The posterior of coefficients and effects for given variances."""
 
     def __init__(self, layout: Layout, x: Floats, z: Floats, variances: GrowthVariances) -> None:
-        self.layout, self.unwhitened, self.variances = layout, (x, z), variances
-        self.spread = layout.spread(variances.smoothing)
+        self.layout = layout
+        self.unwhitened = (x, z)
+        self.variances = variances
+        self.prior_sds = layout.prior_sds(variances.smoothing)
         self.whitener = layout.whitener(variances)
-        self.x, self.z = self.whitener @ x, self.whitener @ z
+        self.x = self.whitener @ x
+        self.z = self.whitener @ z
         self.log_determinant = 2 * (
-            np.log(self.spread).sum() - np.log(self.whitener.diagonal()).sum()
+            np.log(self.prior_sds).sum() - np.log(self.whitener.diagonal()).sum()
         )
 
         # For each unit: Z'V⁻¹Z with its own effect and those below in V, the covariance of its
         # effect given all that is above it, and the share of what is above that it leaves over.
-        self.grams, self.given, self.kept = [], [], []
+        self.grams = []
+        self.given = []
+        self.kept = []
         identity = np.eye(z.shape[1])
         gram = self.z[:, :, None] * self.z[:, None, :]
         for level, root in enumerate(variances.roots):
@@ -113,7 +119,7 @@ class NestedModel:
 
         self.crosses = self._crosses(self.x)
         precision = self._inner(self.x, self.crosses, self.x, self.crosses)
-        factor = linalg.cho_factor(precision + np.diag(self.spread**-2), check_finite=False)
+        factor = linalg.cho_factor(precision + np.diag(self.prior_sds**-2), check_finite=False)
         self.log_determinant += 2 * np.log(factor[0].diagonal()).sum()
         self.covariance = linalg.cho_solve(factor, np.eye(x.shape[1]), check_finite=False)
 
@@ -123,7 +129,8 @@ class NestedModel:
 
     def correlated(self, whitened: Floats, transposed: bool = False) -> Floats:
         """Undo the whitener, or its transpose."""
-        diagonal, below = self.whitener.diagonal(), self.whitener.diagonal(-1)
+        diagonal = self.whitener.diagonal()
+        below = self.whitener.diagonal(-1)
         if transposed:
             return linalg.solve_banded((0, 1), [np.append(0, below), diagonal], whitened)
         return linalg.solve_banded((1, 0), [diagonal, np.append(below, 0)], whitened)
@@ -133,12 +140,17 @@ class NestedModel:
         """The subjects' level, then the clusters', found from the top down."""
         levels: list[Level] = []
         for level in reversed(range(len(self.grams))):
-            gram, given, kept = self.grams[level], self.given[level], self.kept[level]
-            cross, information = kept @ self.crosses[level], gram.sum(axis=0)
-            link, covariance = given @ self.crosses[level], given
+            gram = self.grams[level]
+            given = self.given[level]
+            kept = self.kept[level]
+            cross = kept @ self.crosses[level]
+            information = gram.sum(axis=0)
+            link = given @ self.crosses[level]
+            covariance = given
             if levels:
                 parent = self.layout.parents[level + 1]
-                link_above, above = levels[0].link[parent], levels[0].covariance[parent]
+                link_above = levels[0].link[parent]
+                above = levels[0].covariance[parent]
                 cross -= gram @ link_above
                 information -= (gram @ above @ gram).sum(axis=0)
                 link += kept.mT @ link_above
@@ -147,18 +159,18 @@ class NestedModel:
             levels.insert(0, Level(information, link, covariance))
         return levels
 
-    def solve(self, y: Floats, pull: tuple[Floats, Floats] | None = None) -> Solution:
+    def solve(self, y: Floats, extra_score: tuple[Floats, Floats] | None = None) -> Solution:
         """The mode, among effects that sum to zero over the subjects.
 
-        `pull` joins the gradient of the log posterior, by the coefficients and by each subject's
-        whole effect. Each constraint is one more right-hand side, weighted by its multiplier.
+        `extra_score` joins the gradient of the log posterior, by the coefficients and by each
+        subject's whole effect. Each constraint is one more right-hand side, times its multiplier.
         """
         count = self.z.shape[1]
         y = np.column_stack([self.whitener @ y, np.zeros((len(y), count))])
         on_coefficients = np.zeros((self.x.shape[1], count + 1))
         on_subjects = np.tile(np.eye(count, count + 1, 1), (len(self.grams[0]), 1, 1))
-        if pull:
-            on_coefficients[:, 0], on_subjects[..., 0] = pull
+        if extra_score:
+            on_coefficients[:, 0], on_subjects[..., 0] = extra_score
         crosses = self._crosses(y, on_subjects)
         target = self._inner(self.x, self.crosses, y, crosses) + on_coefficients
         coefficients = self.covariance @ target
@@ -174,7 +186,8 @@ class NestedModel:
             whole = whole + covariances[level] @ score
         sums = whole.sum(axis=0)
         weights = np.append(1, -np.linalg.solve(sums[:, 1:], sums[:, 0]))
-        coefficients, whole = coefficients @ weights, whole @ weights
+        coefficients = coefficients @ weights
+        whole = whole @ weights
         scores = [score @ weights for score in scores]
         effects = [
             score @ covariance for score, covariance in zip(scores, covariances, strict=True)

@@ -22,7 +22,8 @@ from sparseadd.support.arguments import as_names
 from sparseadd.support.messages import listed
 from sparseadd.support.types import Floats
 
-MOST_KNOTS, MOST_COLUMNS = 200, 100
+MOST_KNOTS = 200
+MOST_COLUMNS = 100
 FEWEST_TIMES = 14  # enough for a cubic with ten knots
 
 
@@ -118,14 +119,16 @@ class SelfModeling:
 
         codes = Factor.learn(table[subject], identifiers=True).codes(table[subject])
         order = np.lexsort((table[outcome], table[time], codes))
-        table, codes = table.iloc[order], codes[order]
+        table = table.iloc[order]
+        codes = codes[order]
         traits = _traits(table, codes, subject, [*roles["cluster"], *forms], numbers)
         terms = tuple(GrowthTerm.learn(traits[name], form) for name, form in forms.items())
         design = [np.empty((len(traits), 0)), *(term.columns(traits[term.name]) for term in terms)]
         clusters = None
         if cluster is not None:
             clusters = Factor.learn(table[cluster], identifiers=True).codes(traits[cluster])
-        y, times = table[outcome].to_numpy(), table[time].to_numpy()
+        y = table[outcome].to_numpy()
+        times = table[time].to_numpy()
         curve = _curve(y, TruncatedPowers.learn(_filled(times), 3, knots, placement), parameters)
         y = (y - curve.floor) / curve.unit
         roughness = curve.spline.roughness(times, y)
@@ -136,7 +139,8 @@ class SelfModeling:
         _check_terms(self._study, cluster or subject)
         self._names = {"outcome": outcome, "time": time, "subject": subject}
         self._names |= {role: roles[role][0] for role in ("cluster", "treatment") if roles[role]}
-        self._table, self._notes = table, _notes(self._study, forms, time, len(data) - len(table))
+        self._table = table
+        self._notes = _notes(self._study, forms, time, len(data) - len(table))
 
     def fit(self) -> GrowthFit:
         """Estimate the shape, the effects and the variances. No starting values are needed.
@@ -209,7 +213,8 @@ def _notes(study: GrowthStudy, forms: dict[str, str], time: str, dropped: int) -
 def _check_visits(study: GrowthStudy, time: str, subject: str, subjects: pd.Index) -> None:
     """Refuse visits that cannot identify the parameters."""
     parameters = study.curve.parameters
-    most, distinct = np.bincount(study.subject).max(), len(np.unique(study.time))
+    most = np.bincount(study.subject).max()
+    distinct = len(np.unique(study.time))
     if most == 1:
         raise ValueError(
             f"Each subject in {subject!r} has one row, so {listed(parameters)} cannot be "
@@ -238,7 +243,7 @@ def _check_terms(study: GrowthStudy, unit: str) -> None:
             f"{listed(dict.fromkeys(names))} make {study.design.shape[1]} columns, and the limit "
             f"is {MOST_COLUMNS}. A treatment is a set of groups: list a dose among the covariates."
         )
-    if study.spare_units < 2:
+    if study.between_df < 2:
         raise ValueError(
             f"Column {unit!r} has {study.units.max() + 1} distinct values, too few to estimate "
             "how they vary"

@@ -12,7 +12,8 @@ from sparseadd.penalized.splines.spline import PenalizedSpline
 from sparseadd.style import literal, styled
 from sparseadd.support.types import Integers
 
-_MOST_CURVES, _FEWEST_MEANS = 500, 8
+_MOST_CURVES = 500
+_FEWEST_MEANS = 8
 
 
 @styled

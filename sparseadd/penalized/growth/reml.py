@@ -19,13 +19,14 @@ LEAST_NOISE = 1e-3
 def penalty(variances: GrowthVariances, layout: Layout) -> float:
     """The weak priors, as a deviance. They hold the directions that the data leave free.
 
-    Covariance roots and the memory are unit normal. The SD of a spline's jumps is exponential:
-    without that, the shape can grow steps onto which the subjects slide their errors.
+    Covariance roots and the range of the serial correlation are unit normal. The SD of a spline's
+    jumps is exponential: without that, the shape can grow steps onto which the subjects slide
+    their errors.
     """
-    memory = [variances.memory] if variances.memory else []
-    squares = sum(np.square(root).sum() for root in variances.roots) + np.square(memory).sum()
+    serial_range = [variances.serial_range] if variances.serial_range else []
+    squares = sum(np.square(root).sum() for root in variances.roots) + np.square(serial_range).sum()
     roughness = (variances.smoothing / layout.jump_sds).sum()
-    logs = np.log([*variances.smoothing, variances.noise, *memory]).sum()
+    logs = np.log([*variances.smoothing, variances.noise, *serial_range]).sum()
     logs += sum(np.linalg.slogdet(root)[1] for root in variances.roots)
     return float(
         squares + 2 * roughness + (LEAST_NOISE / variances.noise) ** 2 - 2 * BARRIER * logs
@@ -46,7 +47,9 @@ class VarianceStep:
     def __init__(self, model: NestedModel, solution: Solution) -> None:
         self.variances = model.variances
         self.blocks = _blocks(model, solution)
-        gradients, curvatures, diagonal = [], [], []
+        gradients = []
+        curvatures = []
+        diagonal = []
         for _, slope, _ in self.blocks:
             row, column = np.nonzero(np.tri(len(slope)))
             values, vectors = np.linalg.eigh(slope)
@@ -66,32 +69,42 @@ class VarianceStep:
 
     def moved(self, step: Floats) -> GrowthVariances:
         """The variances at the entries `step` of every Δ."""
-        moved, start = [], 0
+        moved = []
+        start = 0
         for root, _, _ in self.blocks:
-            change, lower = np.eye(len(root)), np.tri(len(root), dtype=bool)
+            change = np.eye(len(root))
+            lower = np.tri(len(root), dtype=bool)
             change[lower] += step[start : start + lower.sum()]
             moved.append(root @ change)
             start += lower.sum()
         count = len(self.variances.roots)
         singles = [root.item() for root in moved[count:]]
-        memory = singles.pop() if self.variances.memory else None
-        return GrowthVariances(tuple(moved[:count]), np.array(singles[:-1]), singles[-1], memory)
+        serial_range = singles.pop() if self.variances.serial_range else None
+        return GrowthVariances(
+            tuple(moved[:count]), np.array(singles[:-1]), singles[-1], serial_range
+        )
 
 
 def _blocks(model: NestedModel, solution: Solution) -> list[_Block]:
-    variances, errors, layout = model.variances, solution.residuals, model.layout
-    used = 1 - model.covariance.diagonal() / model.spread**2
+    variances = model.variances
+    errors = solution.residuals
+    layout = model.layout
+    used = 1 - model.covariance.diagonal() / model.prior_sds**2
     unexplained = len(errors) - used.sum()
-    blocks, unit = [], np.arange(len(errors))
+    blocks = []
+    unit = np.arange(len(errors))
     for k, level in enumerate(model.levels):
         # Principal axes, largest first, keep the step well posed near a singular covariance.
         axes, lengths, _ = np.linalg.svd(variances.roots[k])
-        root, unit = axes * lengths, layout.parents[k][unit]
-        information, score = root.T @ level.information @ root, solution.scores[k] @ root
+        root = axes * lengths
+        unit = layout.parents[k][unit]
+        information = root.T @ level.information @ root
+        score = solution.scores[k] @ root
         unexplained -= np.trace(information)
         slope = information - score.T @ score + root.T @ root
         row, column = np.nonzero(np.tri(len(root)))
-        z, score = model.z @ root, score[unit]
+        z = model.z @ root
+        score = score[unit]
         variates = z[:, row] * score[:, column] + z[:, column] * score[:, row]
         blocks.append(_Block(root, slope, variates))
     singles = []
@@ -101,18 +114,21 @@ def _blocks(model: NestedModel, solution: Solution) -> list[_Block]:
         singles.append((sd, slope, 2 * model.x[:, jumps] @ fitted))
     slope = unexplained - errors @ errors - (LEAST_NOISE / variances.noise) ** 2
     singles.append((variances.noise, slope, 2 * errors))
-    if variances.memory:
-        singles.append(_memory(model, errors, variances.memory))
+    if variances.serial_range:
+        singles.append(_range_block(model, errors, variances.serial_range))
     return blocks + [_Block(np.array([[sd]]), np.array([[g]]), w) for sd, g, w in singles]
 
 
-def _memory(model: NestedModel, errors: Floats, memory: float) -> tuple[float, float, Floats]:
+def _range_block(
+    model: NestedModel, errors: Floats, serial_range: float
+) -> tuple[float, float, Floats]:
     """The same for the range of the serial correlation, by a central difference."""
     nudge = 1e-3
     above, below = (
-        model.under(replace(model.variances, memory=memory * by)) for by in (1 + nudge, 1 - nudge)
+        model.under(replace(model.variances, serial_range=serial_range * by))
+        for by in (1 + nudge, 1 - nudge)
     )
     change = (above.whitener - below.whitener) / (2 * nudge)
     variate = -change @ model.correlated(errors) - model.correlated(change.T @ errors, True)
     slope = (above.log_determinant - below.log_determinant) / (2 * nudge) - errors @ variate
-    return memory, slope / 2 + memory**2, variate
+    return serial_range, slope / 2 + serial_range**2, variate

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from sparseadd.penalized.growth.design import GrowthStudy, interact
-from sparseadd.penalized.growth.fitting import GrowthEstimate, Tangent, settle
+from sparseadd.penalized.growth.fitting import GrowthEstimate, Tangent, minimize_deviance
 from sparseadd.support import parallel
 from sparseadd.support.types import Floats, Integers
 
@@ -22,15 +22,18 @@ def permuted_statistics(
     not seen the treatment, so the first is exact, however rough the linearisation or the model.
     """
     width = len(study.spans[0])
-    blind = settle(replace(study, terms=study.terms[1:], design=study.design[:, width:]))[0]
+    null_fit = minimize_deviance(
+        replace(study, terms=study.terms[1:], design=study.design[:, width:])
+    )[0]
     batches = parallel.streams(seed, -(-count // BATCH))
-    job = partial(_permuted_batch, study, blind)
+    job = partial(_permuted_batch, study, null_fit)
     shuffled = parallel.run(job, batches, workers=workers, label="Permutations", prefer="threads")
-    return np.vstack([_statistics(blind, [study.design[:, :width]]), *shuffled])[: count + 1]
+    return np.vstack([_statistics(null_fit, [study.design[:, :width]]), *shuffled])[: count + 1]
 
 
-def _permuted_batch(study: GrowthStudy, blind: Tangent, rng: np.random.Generator) -> Floats:
-    treatment, units = study.design[:, study.spans[0]], study.units
+def _permuted_batch(study: GrowthStudy, null_fit: Tangent, rng: np.random.Generator) -> Floats:
+    treatment = study.design[:, study.spans[0]]
+    units = study.units
     if study.between[study.spans[0]].all():
         first = study.first_subjects
         orders = [rng.permutation(first)[units] for _ in range(BATCH)]
@@ -38,17 +41,19 @@ def _permuted_batch(study: GrowthStudy, blind: Tangent, rng: np.random.Generator
         # The treatment was given to subjects within clusters, so it moves within them.
         places = np.argsort(np.argsort(units, kind="stable"))
         orders = [np.lexsort((rng.random(len(units)), units))[places] for _ in range(BATCH)]
-    return _statistics(blind, [treatment[order] for order in orders])
+    return _statistics(null_fit, [treatment[order] for order in orders])
 
 
-def _statistics(blind: Tangent, treatments: list[Floats]) -> Floats:
-    model, study = blind.model, blind.study
+def _statistics(null_fit: Tangent, treatments: list[Floats]) -> Floats:
+    model = null_fit.model
+    study = null_fit.study
     # Clusters differ in size, so a shuffle needs centring again to score as its mirror image does.
     design = np.hstack(treatments)
     added = interact((design - design.mean(axis=0))[study.subject], model.z)
-    products = model.project(np.column_stack([added, model.whitener @ blind.y]))
+    products = model.project(np.column_stack([added, model.whitener @ null_fit.y]))
     blocks = np.arange(added.shape[1]).reshape(len(treatments), -1)
-    scores, information = products[blocks, -1], products[blocks[:, :, None], blocks[:, None]]
+    scores = products[blocks, -1]
+    information = products[blocks[:, :, None], blocks[:, None]]
     # A shuffle can make the treatment a copy of a covariate, which leaves it no information.
     covariance = np.linalg.inv(information + 1e-4 * np.eye(blocks.shape[1]))
     effects = np.vecdot(covariance, scores[:, None])
@@ -127,12 +132,13 @@ def _redrawn(values: Floats, rng: np.random.Generator) -> Floats:
 
 def _refit(sample: GrowthStudy, start: GrowthEstimate) -> GrowthEstimate | None:
     # The smoothing stays, since REML would take the noise that repeated units share for detail.
-    layout, none = sample.layout(), np.empty(0)
+    layout = sample.layout()
+    none = np.empty(0)
     held = replace(
-        layout, prior=layout.spread(start.variances.smoothing), splines=[], jump_sds=none
+        layout, prior=layout.prior_sds(start.variances.smoothing), splines=[], jump_sds=none
     )
     start = replace(start, variances=replace(start.variances, smoothing=none))
-    tangent, converged = settle(sample, start.centred(sample), held)
+    tangent, converged = minimize_deviance(sample, start.centred(sample), held)
     return tangent.estimate if converged else None
 
 

@@ -53,16 +53,22 @@ def effects(study: GrowthStudy, coefficients: Floats) -> Floats:
     return fixed @ study.curve.reporting.T / widths[:, None]
 
 
-def spreads(study: GrowthStudy, variances: GrowthVariances) -> Floats:
+def standard_deviations(study: GrowthStudy, variances: GrowthVariances) -> Floats:
     """The SDs among subjects, among clusters and of the errors, then any serial correlation."""
     sds = [np.linalg.norm(study.curve.reporting @ root, axis=1) for root in variances.roots]
-    serial = [np.exp(-study.layout().usual_gap / variances.memory)] if variances.memory else []
+    serial = (
+        [np.exp(-study.layout().usual_gap / variances.serial_range)]
+        if variances.serial_range
+        else []
+    )
     return np.concatenate([*sds, [variances.noise * study.curve.unit], serial])
 
 
 def quantities(study: GrowthStudy, estimate: GrowthEstimate) -> Floats:
     """The estimate of each row of the summary."""
-    return np.append(effects(study, estimate.coefficients), spreads(study, estimate.variances))
+    return np.append(
+        effects(study, estimate.coefficients), standard_deviations(study, estimate.variances)
+    )
 
 
 def labels(study: GrowthStudy) -> pd.MultiIndex:
@@ -80,16 +86,23 @@ def labels(study: GrowthStudy) -> pd.MultiIndex:
 
 def estimates(tangent: Tangent) -> pd.DataFrame:
     """Each row's estimate, standard error, degrees of freedom and range in the linearised model."""
-    study, variances = tangent.study, tangent.estimate.variances
+    study = tangent.study
+    variances = tangent.estimate.variances
     identity = np.eye(len(tangent.model.covariance))
     slopes = np.column_stack([effects(study, column).ravel() for column in identity])
     fixed_se = np.sqrt(np.vecdot(slopes @ tangent.model.covariance, slopes))
 
     # Standard errors are found for the variances, where they stay finite as an SD nears zero.
-    step, squares, nudge = tangent.step, spreads(study, variances) ** 2, 1e-3
+    step = tangent.step
+    squares = standard_deviations(study, variances) ** 2
+    nudge = 1e-3
     slopes = np.column_stack(
         [
-            (spreads(study, step.moved(move)) ** 2 - spreads(study, step.moved(-move)) ** 2) / 2
+            (
+                standard_deviations(study, step.moved(move)) ** 2
+                - standard_deviations(study, step.moved(-move)) ** 2
+            )
+            / 2
             for move in nudge * np.eye(len(step.step))
         ]
     )
@@ -97,16 +110,18 @@ def estimates(tangent: Tangent) -> pd.DataFrame:
     square_se = np.sqrt(np.vecdot(slopes @ covariance, slopes)) / nudge
     se = np.append(fixed_se, np.sqrt(squares + square_se) - np.sqrt(squares))
 
-    between, count = study.between[study.unpenalized], len(study.curve.parameters)
+    between = study.between[study.unpenalized]
+    count = len(study.curve.parameters)
     within = max(len(study.design) - study.units.max() - 1 - (~between).sum(), 1)
-    levels = [within] * (study.cluster is not None) + [study.spare_units]
-    terms = np.append(np.where(between, study.spare_units, within), levels)
+    levels = [within] * (study.cluster is not None) + [study.between_df]
+    terms = np.append(np.where(between, study.between_df, within), levels)
     # Satterthwaite's degrees of freedom for the errors.
     error = count * len(levels)
     errors = [max(2 * (squares[error] / square_se[error]) ** 2, 1)] * (1 + study.serial)
     table = {
         "estimate": quantities(study, tangent.estimate),
         "se": se,
+        # Saved fits hold the degrees of freedom under this label.
         "freedom": np.append(terms.repeat(count), errors),
         "least": np.where(np.arange(len(se)) < len(fixed_se), -np.inf, 0),
         "most": np.append(np.full(len(se) - 1, np.inf), 1 if study.serial else np.inf),
@@ -116,10 +131,10 @@ def estimates(tangent: Tangent) -> pd.DataFrame:
 
 def summary(table: pd.DataFrame, level: float) -> pd.DataFrame:
     """The table of `estimates` with intervals: χ² for the SDs, and t for the rest."""
-    estimate, se, freedom, least, most = table.to_numpy().T
-    limits = interval(estimate, se, freedom, level)[["lower", "upper"]].set_axis(table.index)
+    estimate, se, df, least, most = table.to_numpy().T
+    limits = interval(estimate, se, df, level)[["lower", "upper"]].set_axis(table.index)
     sd = (least == 0) & (most == np.inf)
-    limits.loc[sd] = sd_limits(estimate[sd], se[sd], freedom[sd], level)
+    limits.loc[sd] = sd_limits(estimate[sd], se[sd], df[sd], level)
     return table[["estimate", "se"]].join(limits.clip(least, most, axis=0))
 
 

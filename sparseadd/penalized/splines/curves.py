@@ -39,7 +39,7 @@ class CurveFit(Saveable):
     note: str
     ratios: Floats
     coefficients: Floats
-    spread: Floats
+    covariance_root: Floats
     term_edf: Floats
     rss: float
     rows: pd.DataFrame | None = private()
@@ -155,7 +155,8 @@ class CurveFit(Saveable):
         self, weights: Floats, at: ArrayLike | None, derivative: int, level: float
     ) -> pd.DataFrame:
         """One combination of the curves, by default at 200 points across the training range."""
-        name, basis = self.design.modifier, self.design.basis
+        name = self.design.modifier
+        basis = self.design.basis
         check_count("derivative", derivative, least=0)
         if derivative > basis.degree:
             raise ValueError(
@@ -175,7 +176,7 @@ class CurveFit(Saveable):
         for start in range(0, len(z), step):
             chunk = slice(start, start + step)
             rows = self.design.matrix(z[chunk], weights[chunk], derivative)
-            parts = rows @ self.spread
+            parts = rows @ self.covariance_root
             mean[chunk] = rows @ self.coefficients
             error[chunk] = np.sqrt(np.einsum("ij,ij->i", parts, parts))
         return interval(mean, self.sigma * error, self.n - self.edf, level).set_axis(index)
@@ -225,7 +226,8 @@ class CurveModel:
         z = table[modifier].to_numpy()
         basis = TruncatedPowers.learn(z, degree, knots, placement)
         _check_size(basis, z, modifier, terms)
-        self.outcome, self.dropped = outcome, len(data) - len(table)
+        self.outcome = outcome
+        self.dropped = len(data) - len(table)
         self.design = Design.learn(table, modifier, basis, numbers, factors)
         notes = [f"{self.dropped} incomplete rows dropped"] if self.dropped else []
         asked = len(np.unique(knots)) if np.ndim(knots) else np.asarray(knots)
@@ -235,9 +237,12 @@ class CurveModel:
 
     @parallel.on_one_blas_thread
     def _fit(self, kind: type[Fit], smoothing: str | float) -> Fit:
-        design, table = self.design, self.table
+        design = self.design
+        table = self.table
         y = table[self.outcome].to_numpy()
-        n, centre, scale = len(y), y.mean(), y.std()
+        n = len(y)
+        centre = y.mean()
+        scale = y.std()
         z = table[design.modifier].to_numpy()
         root = design.root(z, design.weights(table), (y - centre) / scale)
         criterion = smoothing if isinstance(smoothing, str) else "gml"
@@ -262,7 +267,7 @@ class CurveModel:
             note=self.note,
             ratios=ratios,
             coefficients=coefficients,
-            spread=solution.spread,
+            covariance_root=solution.covariance_root,
             term_edf=edf,
             rss=float(solution.rss * scale**2),
             rows=table,

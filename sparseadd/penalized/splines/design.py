@@ -107,10 +107,10 @@ class Design:
     def matrix(self, z: Floats, weights: Floats, derivative: int = 0) -> Floats:
         """The design's rows, or their derivatives in z. Past the data, curves are tangent lines."""
         inside = np.clip(z, self.basis.low, self.basis.high)
-        rows = self._spread(self._curve(inside, derivative), weights)
+        rows = self._by_term(self._curve(inside, derivative), weights)
         beyond = np.flatnonzero(inside != z)
         if len(beyond) and derivative == 0:
-            slopes = self._spread(self._curve(inside[beyond], 1), weights[beyond])
+            slopes = self._by_term(self._curve(inside[beyond], 1), weights[beyond])
             rows[beyond] += (z - inside)[beyond, None] * slopes
         elif derivative > 1:
             rows[beyond] = 0
@@ -138,7 +138,8 @@ class Design:
         Between two knots every column is a polynomial. So each interval's rows are reduced in a
         local polynomial basis, which Taylor's formula then maps to the truncated powers.
         """
-        basis, terms = self.basis, len(self.terms)
+        basis = self.basis
+        terms = len(self.terms)
         interval = np.searchsorted(basis.knots, z).astype(np.min_scalar_type(len(basis.knots)))
         counts = np.bincount(interval)
         groups = np.split(interval.argsort(kind="stable"), counts[counts > 0].cumsum()[:-1])
@@ -151,11 +152,12 @@ class Design:
         for rows, anchor, curve in zip(groups, anchors, np.stack(taylor, axis=1), strict=True):
             offsets = (z[rows] - anchor) / basis.scale
             local = np.empty((self.fixed + 1, len(rows)))
-            local[:terms], local[-1] = weights.T.take(rows, axis=1), y[rows]
+            local[:terms] = weights.T.take(rows, axis=1)
+            local[-1] = y[rows]
             for start in range(terms, self.fixed, terms):
                 local[start : start + terms] = local[start - terms : start] * offsets
             upper = triangle(local.T)
-            columns = upper[:, :-1] @ self._spread(curve.repeat(terms, axis=0), unit)
+            columns = upper[:, :-1] @ self._by_term(curve.repeat(terms, axis=0), unit)
             pieces.append(np.column_stack([columns, upper[:, -1]]))
         return np.vstack(pieces)
 
@@ -163,7 +165,7 @@ class Design:
         parts = self.basis.polynomial(z, derivative), self.basis.truncated(z, derivative)
         return np.hstack(parts)
 
-    def _spread(self, curve: Floats, weights: Floats) -> Floats:
+    def _by_term(self, curve: Floats, weights: Floats) -> Floats:
         """One curve's columns times each term's weight, in the design's order."""
         split = self.basis.degree + 1
         parts = curve[:, :split], curve[:, split:]

@@ -55,7 +55,8 @@ def compare(
     """One row for each question, comparing its null with the full model."""
     check_count("replicates", replicates, least=0)
     y = table[outcome].to_numpy()
-    y, n = (y - y.mean()) / y.std(), len(y)
+    y = (y - y.mean()) / y.std()
+    n = len(y)
     axes, upper = np.linalg.qr(
         design.matrix(table[design.modifier].to_numpy(), design.weights(table))
     )
@@ -65,7 +66,8 @@ def compare(
     full_model = full.model(observed, "gml")
     full_fit = full_model.solve(full_model.estimate())
     residual_df = n - full_fit.column_edf.sum()
-    rows, jobs = [], []
+    rows = []
+    jobs = []
     for (_, name), terms in questions.items():
         null = _submodel(design, upper, n, _kept(design, terms, name))
         model = null.model(observed, "gml")
@@ -79,7 +81,7 @@ def compare(
         rows.append((lr - 2 * extra, lr, f, f_df, fdtrc(f_df, residual_df, f)))
         if replicates:
             mean = null.columns @ fit.coefficients
-            leverage = ((axes @ (null.columns[:-1] @ fit.spread)) ** 2).sum(axis=1)
+            leverage = ((axes @ (null.columns[:-1] @ fit.covariance_root)) ** 2).sum(axis=1)
             residuals = (y - axes @ mean[:-1]) / np.sqrt(np.maximum(1 - leverage, 1e-8))
             outcomes = mean + _wild_noise(axes, residuals, replicates, seed)
             jobs += [(null, outcomes[k : k + _BATCH]) for k in range(0, replicates, _BATCH)]
@@ -118,8 +120,10 @@ def _wild_noise(axes: Floats, residuals: Floats, replicates: int, seed: int | No
     Each residual stays in its own row, so the test survives a variance that changes with the
     predictors, which resampled residuals or normal errors would not.
     """
-    rng, n = np.random.default_rng(seed), len(residuals)
-    weighted, inside = axes * residuals[:, None], []
+    rng = np.random.default_rng(seed)
+    n = len(residuals)
+    weighted = axes * residuals[:, None]
+    inside = []
     step = max(1, 2**22 // n)
     for start in range(0, replicates, step):
         flips = rng.integers(2, size=(min(step, replicates - start), n), dtype=bool)

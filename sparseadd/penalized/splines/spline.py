@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@stored_as("spline_fit")
+@stored_as("spline_fit", spread="covariance_root")
 @dataclass(frozen=True, eq=False, repr=False)
 class SplineFit(CurveFit):
     """A fitted `PenalizedSpline`.

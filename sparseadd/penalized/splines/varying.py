@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@stored_as("varying_coefficient_fit")
+@stored_as("varying_coefficient_fit", spread="covariance_root")
 @dataclass(frozen=True, eq=False, repr=False)
 class VaryingCoefficientFit(CurveFit):
     """A fitted `VaryingCoefficient` model.
@@ -63,7 +63,8 @@ class VaryingCoefficientFit(CurveFit):
         >>> fit.coefficient("C", at=[0.7, 0.9])["mean"].round(2).tolist()
         [0.11, 0.08]
         """
-        design, position = self.design, self._position(term)
+        design = self.design
+        position = self._position(term)
         unit = np.arange(len(design.terms)) == position
         weights = (unit if position else unit - design.centres) / design.scales
         return self._along(weights, at, derivative, level)

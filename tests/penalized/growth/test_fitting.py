@@ -15,7 +15,7 @@ import sparseadd as sa
 from sparseadd.penalized.growth import fit as growth_fit
 from sparseadd.penalized.growth import fitting
 from sparseadd.penalized.growth.design import PARAMETERS
-from sparseadd.penalized.growth.fitting import Tangent, pilot
+from sparseadd.penalized.growth.fitting import Tangent, starting_values
 
 ROLES = {"cluster": "nest", "treatment": "diet"}
 
@@ -51,7 +51,7 @@ def tangent():
     options = {"smooth_covariates": ["hatch_day"], "parameters": PARAMETERS, "serial": True}
     birds = sa.simulate_nestlings(10).data
     study = sa.SelfModeling(birds, "tarsus", "age", "bird", **ROLES, **options)._study
-    return Tangent(study, Tangent(study, pilot(study)).ahead(0.3))
+    return Tangent(study, Tangent(study, starting_values(study)).ahead(0.3))
 
 
 def test_the_nested_algebra_equals_one_dense_covariance(tangent):
@@ -59,18 +59,18 @@ def test_the_nested_algebra_equals_one_dense_covariance(tangent):
     x, z = model.unwhitened
     lags = abs(np.subtract.outer(study.time, study.time)) / np.ptp(study.time)
     same = [np.equal.outer(unit, unit) for unit in (study.subject, study.cluster[study.subject])]
-    v = same[0] * variances.noise**2 * np.exp(-lags / variances.memory)
+    v = same[0] * variances.noise**2 * np.exp(-lags / variances.serial_range)
     for together, root in zip(same, variances.roots, strict=True):
         v += together * (z @ root @ root.T @ z.T)
-    precision = x.T @ np.linalg.solve(v, x) + np.diag(model.spread**-2)
+    precision = x.T @ np.linalg.solve(v, x) + np.diag(model.prior_sds**-2)
     np.testing.assert_allclose(model.covariance, np.linalg.inv(precision), rtol=1e-5, atol=1e-9)
-    dense = np.linalg.slogdet(v)[1] + np.linalg.slogdet(precision * model.spread**2)[1]
+    dense = np.linalg.slogdet(v)[1] + np.linalg.slogdet(precision * model.prior_sds**2)[1]
     assert model.log_determinant == pytest.approx(dense)
 
 
-def test_the_pull_is_the_gradient_of_the_log_determinant(tangent):
+def test_the_determinant_score_is_the_gradient_of_the_log_determinant(tangent):
     estimate, rng = tangent.estimate, np.random.default_rng(0)
-    moves = [1e-6 * rng.normal(size=part.shape) for part in tangent.pull]
+    moves = [1e-6 * rng.normal(size=part.shape) for part in tangent.determinant_score]
 
     def log_determinant(sign):
         effects = (estimate.effects[0] + sign * moves[1], estimate.effects[1])
@@ -79,7 +79,10 @@ def test_the_pull_is_the_gradient_of_the_log_determinant(tangent):
         )
         return Tangent(tangent.study, moved).model.log_determinant
 
-    promised = -2 * sum((pull * move).sum() for pull, move in zip(tangent.pull, moves, strict=True))
+    promised = -2 * sum(
+        (extra_score * move).sum()
+        for extra_score, move in zip(tangent.determinant_score, moves, strict=True)
+    )
     assert (log_determinant(1) - log_determinant(-1)) / 2 == pytest.approx(promised, rel=1e-3)
 
 
@@ -135,8 +138,8 @@ def test_very_unequal_subjects_do_not_trap_the_fit():
 def test_sd_intervals_are_those_of_the_analysis_of_variance():
     data = curves(np.square, [1, 0, 0, 0], subjects=6, visits=10, scheduled=True)
     summary = fit(data, parameters=["shift"], knots=0).summary()
-    for (sd, _, *limits), freedom in zip(summary.to_numpy(), [5, 60 - 6 - 3], strict=True):
-        exact = sd * np.sqrt(freedom / stats.chi2.ppf([0.975, 0.025], freedom))
+    for (sd, _, *limits), df in zip(summary.to_numpy(), [5, 60 - 6 - 3], strict=True):
+        exact = sd * np.sqrt(df / stats.chi2.ppf([0.975, 0.025], df))
         np.testing.assert_allclose(limits, exact, rtol=0.05)
 
 
@@ -215,13 +218,13 @@ def test_a_fit_that_has_not_settled_warns(monkeypatch):
 
 
 def test_a_fit_runs_on_one_blas_thread(monkeypatch):
-    seen, settle = [], growth_fit.settle
+    seen, minimize_deviance = [], growth_fit.minimize_deviance
 
     def watched(*arguments):
         seen.extend(pool["num_threads"] for pool in threadpool_info())
-        return settle(*arguments)
+        return minimize_deviance(*arguments)
 
-    monkeypatch.setattr(growth_fit, "settle", watched)
+    monkeypatch.setattr(growth_fit, "minimize_deviance", watched)
     with threadpool_limits(2):
         fit(sa.simulate_nestlings(12).data)
     assert set(seen) == {1}
