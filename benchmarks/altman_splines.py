@@ -1,7 +1,7 @@
 """The penalized spline and the varying-coefficient model, timed beside mgcv and nlme.
 
 Every tool goes from a table in memory to a fit with its smoothing chosen. Each time is the mean
-over a second of repeats, after a warm-up.
+over a second of repeats, after a warm-up. The spline has one penalty, as its peers do.
 """
 
 from functools import partial
@@ -15,7 +15,7 @@ import sparseadd as sa
 
 SIZES = (100, 100_000)
 TASKS = {
-    "penalized spline": lambda data: sa.PenalizedSpline(data, "y_spline", "z").fit(),
+    "penalized spline": lambda data: sa.PenalizedSpline(data, "y_spline", "z").fit("gml"),
     "varying coefficients": lambda data: sa.VaryingCoefficient(data, "y_varying", "x", "z").fit(),
 }
 

@@ -63,6 +63,11 @@ class TruncatedPowers:
         centre, scale = float(np.median(distinct)), float(distinct.std())
         return cls(degree, places if spare else places[:0], centre, scale, low, high)
 
+    def grid(self, count: int) -> Floats:
+        """Points across the training range, equally many between each pair of knots."""
+        places = np.concatenate([[self.low], self.knots, [self.high]])
+        return np.interp(np.linspace(0, 1, count), np.linspace(0, 1, len(places)), places)
+
     def polynomial(self, x: ArrayLike, derivative: int = 0) -> Floats:
         """The monomials of degree 0 to `degree`, along a new last axis."""
         powers = np.arange(self.degree + 1)

@@ -26,7 +26,7 @@ def sd_limits(sd: Floats, se: Floats, df: Floats, level: float) -> Floats:
     return np.sqrt(np.maximum(sd**2 + mean_square * (ratios - 1), 0)).T
 
 
-def percentiles(draws: Floats, level: float, df: int) -> Floats:
-    """Lower and upper limits for each column of bootstrap draws, widened from normal to t."""
+def percentiles(draws: Floats, level: float, df: float) -> Floats:
+    """Lower and upper limits for each column of draws, widened from normal to t."""
     tail = special.ndtr(special.stdtrit(df, (1 - level) / 2))
     return np.quantile(draws, [tail, 1 - tail], axis=0, method="weibull").T

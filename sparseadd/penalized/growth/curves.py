@@ -1,5 +1,6 @@
 """The curves and effects of a self-modeling regression, which need none of its measurements."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +12,12 @@ from sparseadd.columns.factors import Factor
 from sparseadd.columns.names import match
 from sparseadd.columns.values import select
 from sparseadd.penalized.growth import summary as growth_summary
-from sparseadd.penalized.growth.design import CurvePoints, GrowthForm, GrowthSpline, interact
+from sparseadd.penalized.growth.design import GrowthForm, GrowthSpline, Linearised, interact
 from sparseadd.penalized.growth.fitting import GrowthUncertainty
-from sparseadd.penalized.intervals import interval
+from sparseadd.penalized.growth.peaks import PeakDraws, find_spurt
+from sparseadd.penalized.intervals import interval, percentiles
 from sparseadd.storage.saving import Saveable
+from sparseadd.support.arguments import check_choice, check_level
 from sparseadd.support.types import Floats, Integers
 
 CHUNK = 20_000
@@ -48,6 +51,18 @@ class GrowthCurves(Saveable):
         curve = self.form.curve
         return pd.DataFrame(curve.reported(self.theta), self.identifiers, list(curve.parameters))
 
+    @property
+    def origin(self) -> float:
+        """The time from which `log_rate` stretches time, and at which `time_shift` is measured.
+
+        Examples
+        --------
+        >>> birds = sa.simulate_nestlings().data
+        >>> sa.SelfModeling(birds, "tarsus", "age", "bird").fit().origin
+        0.0
+        """
+        return self.form.curve.reference
+
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """The effects on each parameter, and the SDs among subjects, clusters and errors.
 
@@ -65,12 +80,13 @@ class GrowthCurves(Saveable):
         return growth_summary.summary(self.estimates, level)
 
     def predict(
-        self, new: pd.DataFrame, level: float = 0.95, *, typical: bool = False
+        self, new: pd.DataFrame, level: float = 0.95, *, typical: bool = False, derivative: int = 0
     ) -> pd.DataFrame:
         """The `mean` of known subjects' curves, with pointwise `lower` and `upper` limits.
 
         `new` needs the subject and the time. With `typical=True` it needs the time, the treatment
         and the covariates, and gives the curve of a subject whose own and cluster effects are zero.
+        With `derivative=1` it gives the curves' velocities.
 
         Examples
         --------
@@ -93,13 +109,19 @@ class GrowthCurves(Saveable):
             chunk = rows.iloc[start : start + CHUNK]
             times = chunk[time].to_numpy()
             if known is None:
-                parts.append(self._typical(times, form.design_for(chunk), level))
+                parts.append(self._typical(times, form.design_for(chunk), level, derivative))
             else:
-                parts.append(self._individual(times, known[start : start + CHUNK], level))
+                parts.append(
+                    self._individual(times, known[start : start + CHUNK], level, derivative)
+                )
         return pd.concat(parts).set_axis(rows.index)
 
-    def shape(self, at: ArrayLike | None = None, level: float = 0.95) -> pd.DataFrame:
+    def shape(
+        self, at: ArrayLike | None = None, level: float = 0.95, *, derivative: int = 0
+    ) -> pd.DataFrame:
         """The common shape μ with a pointwise band, by default over the observed times.
+
+        With `derivative=1` it is the velocity, in units of the outcome for each unit of time.
 
         Examples
         --------
@@ -109,7 +131,40 @@ class GrowthCurves(Saveable):
         """
         times = _places(self.form.curve.spline, self.names["time"], at)
         average = np.zeros((len(times), sum(map(len, self.form.spans))))
-        return self._typical(times.to_numpy(), average, level).set_axis(times)
+        return self._typical(times.to_numpy(), average, level, derivative).set_axis(times)
+
+    def peak_velocity(self, level: float = 0.95, *, subjects: bool = False) -> pd.DataFrame:
+        """The `time` at which the common shape grows fastest, and its `velocity` there.
+
+        With `subjects=True` the table has both rows for each subject. The peak is the most
+        prominent one inside the observed times. For a shape that falls, it is the steepest descent.
+        A velocity with no clear peak raises a ValueError. The intervals come from 2,000 draws of
+        the linearised model's posterior, corrected for the smoothing's estimated bias.
+
+        Examples
+        --------
+        >>> birds = sa.simulate_nestlings().data
+        >>> growth = sa.SelfModeling(birds, "tarsus", "age", "bird").fit()
+        >>> growth.peak_velocity()["estimate"].round().to_dict()
+        {'time': 5.0, 'velocity': 2.0}
+        """
+        check_level(level)
+        curve = self.form.curve
+        spurt = find_spurt(curve, self.coefficients, self.uncertainty.coefficients)
+        if spurt is None:
+            raise ValueError(
+                f"The velocity of {self.names['outcome']!r} has no clear peak inside the observed "
+                f"range of {self.names['time']!r}. Look at shape(derivative=1)."
+            )
+        peaks = PeakDraws(curve, spurt, self.form.split(self.coefficients)[0], self.uncertainty)
+        index = pd.Index(["time", "velocity"], name="quantity")
+        every: Iterable[Floats] = [peaks.common()]
+        if subjects:
+            index = pd.MultiIndex.from_product([self.identifiers, index])
+            every = (peaks.own(k, theta) for k, theta in enumerate(self.theta))
+        df = self._subject_df if subjects else self.df
+        rows = [np.column_stack([draws[0], percentiles(draws[1:], level, df)]) for draws in every]
+        return pd.DataFrame(np.vstack(rows), index, ["estimate", "lower", "upper"])
 
     def effect(
         self, covariate: str, at: ArrayLike | None = None, level: float = 0.95
@@ -145,26 +200,34 @@ class GrowthCurves(Saveable):
     def _positions(self, subjects: pd.Series, *, allow_new: bool = False) -> Integers:
         return Factor.learn(self.identifiers.to_series()).codes(subjects, allow_new=allow_new)
 
-    def _individual(self, times: Floats, subject: np.ndarray, level: float) -> pd.DataFrame:
-        theta = self.theta[subject]
-        points = self.form.at(self.coefficients, times, theta)
+    @property
+    def _subject_df(self) -> float:
+        """A known subject's curve rests on its own visits, however few the clusters are."""
+        return max(self.df, self.estimates.xs("subject SD")["freedom"].max())
+
+    def _individual(
+        self, times: Floats, subject: np.ndarray, level: float, derivative: int = 0
+    ) -> pd.DataFrame:
+        points = self._points(times, self.theta[subject], derivative)
         by_shape, by_theta = self.uncertainty.of(points.x, points.z, subject)
         variance = np.vecdot(points.x, by_shape) + np.vecdot(points.z, by_theta)
-        # A known subject's curve rests on its own visits, however few the clusters are.
-        df = max(self.df, self.estimates.xs("subject SD")["freedom"].max())
-        return self._band(points, variance, df, level)
+        return interval(points.fitted, np.sqrt(variance), self._subject_df, level)
 
-    def _typical(self, times: Floats, design: Floats, level: float) -> pd.DataFrame:
-        theta = design @ self.form.split(self.coefficients)[1]
-        points = self.form.at(self.coefficients, times, theta)
+    def _typical(
+        self, times: Floats, design: Floats, level: float, derivative: int
+    ) -> pd.DataFrame:
+        points = self._points(times, design @ self.form.split(self.coefficients)[1], derivative)
         x = np.hstack([points.x, interact(design, points.z)])
         variance = np.vecdot(x @ self.uncertainty.coefficients, x)
-        return self._band(points, variance, self.df, level)
+        return interval(points.fitted, np.sqrt(variance), self.df, level)
 
-    def _band(self, points: CurvePoints, variance: Floats, df: float, level: float) -> pd.DataFrame:
+    def _points(self, times: Floats, theta: Floats, derivative: int) -> Linearised:
+        """Curves or their velocities, in the user's units."""
+        check_choice("derivative", derivative, [0, 1])
         curve = self.form.curve
-        band = interval(points.fitted, np.sqrt(variance), df, level)
-        return curve.floor + curve.unit * band
+        fitted, x, z = self.form.at(self.coefficients, times, theta).derivative(derivative)
+        floor = 0 if derivative else curve.floor
+        return Linearised(floor + curve.unit * fitted, curve.unit * x, curve.unit * z)
 
 
 def _places(spline: GrowthSpline, name: str, at: ArrayLike | None) -> pd.Index:

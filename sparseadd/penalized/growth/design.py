@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -33,8 +33,7 @@ class GrowthSpline:
     @classmethod
     def learn(cls, powers: TruncatedPowers) -> Self:
         """Make the truncated powers orthogonal, which changes the rounding but not the model."""
-        places = np.concatenate([[powers.low], powers.knots, [powers.high]])
-        grid = np.interp(np.linspace(0, 1, 5 * len(places)), np.linspace(0, 1, len(places)), places)
+        grid = powers.grid(5 * (len(powers.knots) + 2))
         free = powers.polynomial(grid)
         jumps = powers.truncated(grid)
         overlap = np.linalg.lstsq(free, jumps)[0]
@@ -84,8 +83,9 @@ class GrowthSpline:
 class GrowthCurve:
     """Model (1), for the standardised outcome (y − floor) / unit.
 
-    With a shift in the model, the scale acts on growth above `floor`, and with a time shift, the
-    rate acts on time since `origin`. A change of units or zero then changes nothing else.
+    With a shift in the model, the scale acts on growth above `floor`, so that a change of units or
+    zero changes nothing else. The rate acts on time since `origin`. The time shift is reported at
+    `reference`, which is the origin except in fits of format 1.
     """
 
     parameters: tuple[str, ...]
@@ -93,12 +93,18 @@ class GrowthCurve:
     floor: float
     unit: float
     origin: float
+    reference: float = 0.0
+
+    def about(self, origin: float) -> Self:
+        """The same curve, with time stretched away from `origin` and shifted there."""
+        return replace(self, origin=origin, reference=origin)
 
     def reported(self, theta: Floats) -> Floats:
         """The parameters as they stand in model (1), in the user's units."""
         shift, log_scale, log_rate, time_shift = self.complete(theta)
         shift = self.unit * shift - self.floor * np.expm1(log_scale)
-        time_shift = self.spline.powers.scale * time_shift - self.origin * np.expm1(log_rate)
+        lever = self.reference - self.origin
+        time_shift = self.spline.powers.scale * time_shift + lever * np.expm1(log_rate)
         return np.column_stack([shift, log_scale, log_rate, time_shift])[:, self.active]
 
     @property
@@ -106,7 +112,7 @@ class GrowthCurve:
         """The derivative of `reported` at zero, which converts effects and covariances."""
         matrix = np.diag([self.unit, 1, 1, self.spline.powers.scale])
         matrix[0, 1] = -self.floor
-        matrix[3, 2] = -self.origin
+        matrix[3, 2] = self.reference - self.origin
         return matrix[np.ix_(self.active, self.active)]
 
     @property
@@ -121,6 +127,14 @@ class GrowthCurve:
         return complete
 
 
+class Linearised(NamedTuple):
+    """Values at some times, with their derivatives `x` by the shape and `z` by the parameters."""
+
+    fitted: Floats
+    x: Floats
+    z: Floats
+
+
 class CurvePoints:
     """Curves at given times, with their derivatives `x` by the shape and `z` by the parameters."""
 
@@ -128,7 +142,8 @@ class CurvePoints:
         self.curve = curve
         self.shape = shape
         shift, log_scale, log_rate, time_shift = curve.complete(theta)
-        self.elapsed = np.exp(log_rate) * (time - curve.origin)
+        self.rate = np.exp(log_rate)
+        self.elapsed = self.rate * (time - curve.origin)
         self.aligned = curve.origin + self.elapsed + time_shift * curve.spline.powers.scale
         scale = np.exp(log_scale)[:, None]
         self.x, self.slopes, self.curvatures = (
@@ -138,6 +153,17 @@ class CurvePoints:
         self.slope = self.slopes @ shape
         self.fitted = shift + self.size
         self.z = self._by_parameter(np.ones_like(shift), self.size, self.slope)
+
+    def derivative(self, order: int) -> Linearised:
+        """The curves (0), or their velocities (1)."""
+        if order == 0:
+            return Linearised(self.fitted, self.x, self.z)
+        velocity = self.rate * self.slope
+        curvature = self.rate * (self.curvatures @ self.shape)
+        z = self._by_parameter(np.zeros_like(velocity), velocity, curvature)
+        if "log_rate" in self.curve.parameters:
+            z[:, self.curve.parameters.index("log_rate")] += velocity
+        return Linearised(velocity, self.rate[:, None] * self.slopes, z)
 
     def second_order(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
         """The derivative of Σ (x·a + z·b) by the shape, and by each row's parameters."""

@@ -71,7 +71,6 @@ class GrowthFit(GrowthCurves):
     rows: GrowthRows | None = private()
 
     @classmethod
-    @parallel.on_one_blas_thread
     def learn(
         cls, study: GrowthStudy, names: dict[str, str], table: pd.DataFrame, notes: list[str]
     ) -> Self:
@@ -149,6 +148,15 @@ class GrowthFit(GrowthCurves):
         Whole clusters swap treatments; if the treatment varies within clusters, subjects swap
         within them. The row "all" is an exact test of no effect on any parameter. The row of one
         parameter is approximate when the treatment does affect another.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `statistic` is a score statistic: about how much the deviance would fall if the
+            treatment were added. A parameter's row leaves the effects on the others free.
+            `p_value` is the share of allocations, the real one included, with a statistic at least
+            as large. Read "all" first, and the other rows only if it is small. They are not
+            adjusted for one another, and all can be large when the parameters are confounded.
 
         Examples
         --------

@@ -86,6 +86,7 @@ class GrowthUncertainty:
     coefficients: Floats
     shared: Floats  # of each subject's parameters with the shape
     own: Floats  # of each subject's parameters
+    shrinkage: Floats | None = None  # what the penalty is estimated to have taken from the shape
 
     def of(self, x: Floats, z: Floats, subject: np.ndarray) -> tuple[Floats, Floats]:
         """The covariance of x·shape + z·parameters with the shape, and with the parameters."""
@@ -126,7 +127,8 @@ class Tangent:
         link[..., size:] += np.kron(self.study.design[:, None], np.eye(link.shape[1]))
         shared = np.tensordot(link, model.covariance, 1)
         own = model.levels[0].covariance + shared @ link.mT
-        return GrowthUncertainty(model.covariance, shared[..., :size].copy(), own)
+        shrinkage = model.covariance[:size] @ (self.estimate.coefficients / model.prior_sds**2)
+        return GrowthUncertainty(model.covariance, shared[..., :size].copy(), own, shrinkage)
 
     @cached_property
     def determinant_score(self) -> tuple[Floats, Floats]:

@@ -1,6 +1,8 @@
 """Self-modeling regression: from a table of repeated measurements to a checked growth study."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -18,6 +20,9 @@ from sparseadd.penalized.growth.design import (
     GrowthTerm,
 )
 from sparseadd.penalized.growth.fit import GrowthFit
+from sparseadd.penalized.growth.fitting import minimize_deviance
+from sparseadd.penalized.growth.peaks import find_spurt
+from sparseadd.support import parallel
 from sparseadd.support.arguments import as_names
 from sparseadd.support.messages import listed
 from sparseadd.support.types import Floats
@@ -25,6 +30,8 @@ from sparseadd.support.types import Floats
 MOST_KNOTS = 200
 MOST_COLUMNS = 100
 FEWEST_TIMES = 14  # enough for a cubic with ten knots
+# Distances from zero to the observed times, in spans of those times, that get a note and an error.
+NOTED_ORIGIN, FAR_ORIGIN = 0.5, 2
 
 
 class SelfModeling:
@@ -41,7 +48,7 @@ class SelfModeling:
     data
         One row a measurement.
     outcome, time, subject
-        Column names. The rate stretches time away from zero, so count time from birth or sowing.
+        Column names.
     cluster
         The nest, litter or other group that each subject belongs to.
     treatment
@@ -54,7 +61,13 @@ class SelfModeling:
         Columns with one value a subject, and a quadratic or penalized-spline effect.
     parameters
         Those that vary among subjects, out of "shift", "log_scale", "log_rate" and "time_shift".
-        The last makes the curve μ(time_shift + exp(log_rate) · time).
+        The last makes the curve μ(origin + time_shift + exp(log_rate) · (time − origin)). A subject
+        with a time shift of 1 is then one unit of time ahead at the origin, whatever its rate.
+    origin
+        The time from which the rate stretches time. With a time shift, the default is the time of
+        the shape's peak velocity, or the mean time if there is no clear peak. Without one, it is
+        the start of growth, by default zero. Times that lie more than twice their span from zero,
+        as dates do, are refused until you give it.
     serial
         Let a subject's errors correlate, less and less with the time between them (AR(1)).
     knots, placement
@@ -85,6 +98,7 @@ class SelfModeling:
         quadratic_covariates: Sequence[str] = (),
         smooth_covariates: Sequence[str] = (),
         parameters: Sequence[str] = PARAMETERS[:3],
+        origin: float | None = None,
         serial: bool = False,
         knots: int | Sequence[float] | Floats = 20,
         placement: str = "quantile",
@@ -130,6 +144,7 @@ class SelfModeling:
         y = table[outcome].to_numpy()
         times = table[time].to_numpy()
         curve = _curve(y, TruncatedPowers.learn(_filled(times), 3, knots, placement), parameters)
+        curve = curve.about(_origin(curve, times, time, origin))
         y = (y - curve.floor) / curve.unit
         roughness = curve.spline.roughness(times, y)
         self._study = GrowthStudy(
@@ -140,8 +155,10 @@ class SelfModeling:
         self._names = {"outcome": outcome, "time": time, "subject": subject}
         self._names |= {role: roles[role][0] for role in ("cluster", "treatment") if roles[role]}
         self._table = table
+        self._default_origin = origin is None
         self._notes = _notes(self._study, forms, time, len(data) - len(table))
 
+    @parallel.on_one_blas_thread
     def fit(self) -> GrowthFit:
         """Estimate the shape, the effects and the variances. No starting values are needed.
 
@@ -154,7 +171,17 @@ class SelfModeling:
         >>> sa.SelfModeling(birds, outcome="tarsus", time="age", subject="bird").fit().converged
         True
         """
-        return GrowthFit.learn(self._study, self._names, self._table, self._notes)
+        study = self._study
+        notes = list(self._notes)
+        parameters = study.curve.parameters
+        time = self._names["time"]
+        if self._default_origin and "log_rate" in parameters:
+            if "time_shift" in parameters:
+                study, note = _timed_at_peak(study, time)
+                notes.append(note)
+            elif _spans_from_zero(study.curve) > NOTED_ORIGIN:
+                notes.append(f"Growth is taken to start at {time} 0. If it does not, set `origin`.")
+        return GrowthFit.learn(study, self._names, self._table, notes)
 
 
 def _traits(
@@ -196,9 +223,46 @@ def _curve(y: Floats, powers: TruncatedPowers, parameters: Sequence[str]) -> Gro
         raise ValueError(f"knots must number at most {MOST_KNOTS}, not {len(powers.knots)}.")
     floor = float(np.quantile(y, 0.02)) if "shift" in asked else 0.0
     unit = float(np.sqrt(np.mean((y - floor) ** 2)))
-    origin = powers.low if "time_shift" in asked else 0.0
     active = tuple(name for name in PARAMETERS if name in asked)
-    return GrowthCurve(active, GrowthSpline.learn(powers), floor, unit, origin)
+    return GrowthCurve(active, GrowthSpline.learn(powers), floor, unit, 0.0)
+
+
+def _origin(curve: GrowthCurve, times: Floats, name: str, given: float | None) -> float:
+    """The origin to start from. `fit` moves that of a time shift to the peak velocity."""
+    if given is not None:
+        if not (isinstance(given, Real) and np.isfinite(given)):
+            raise ValueError(f"origin must be a number in the units of {name!r}, not {given!r}.")
+        return float(given)
+    if "time_shift" in curve.parameters:
+        return float(times.mean())
+    if "log_rate" in curve.parameters and _spans_from_zero(curve) > FAR_ORIGIN:
+        raise ValueError(
+            f"Column {name!r} runs from {times.min():g} to {times.max():g}, far from zero. "
+            "'log_rate' stretches time away from the start of growth, and a wrong start makes "
+            "false effects. Give that time as `origin` (0 for an age from birth), or add "
+            "'time_shift' to `parameters`."
+        )
+    return 0.0
+
+
+def _spans_from_zero(curve: GrowthCurve) -> float:
+    """How far the times lie from zero, as a multiple of their span."""
+    powers = curve.spline.powers
+    return max(powers.low, -powers.high, 0) / (powers.high - powers.low)
+
+
+def _timed_at_peak(study: GrowthStudy, time: str) -> tuple[GrowthStudy, str]:
+    """The study with its origin at the peak velocity, and a note that says where that is."""
+    # This fit does not see the treatment, so that the permutation test stays exact.
+    plain = minimize_deviance(replace(study, terms=(), design=study.design[:, :0]))[0]
+    shape = plain.estimate.coefficients
+    spurt = find_spurt(study.curve, shape, plain.model.covariance)
+    place = "the mean, since the velocity has no clear peak"
+    if spurt is not None:
+        study = replace(study, curve=study.curve.about(spurt.peaks(shape[None])[0].item()))
+        place = "where the velocity peaks"
+    origin = study.curve.origin
+    return study, f"'time_shift' is how far ahead a subject is at {time} {origin:.6g}, {place}."
 
 
 def _notes(study: GrowthStudy, forms: dict[str, str], time: str, dropped: int) -> list[str]:

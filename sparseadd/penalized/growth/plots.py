@@ -64,7 +64,7 @@ def parameters(subjects: pd.DataFrame, covariate: pd.Series, names: Mapping[str,
     # Nest mates share a hatch day and much else. GML would take that likeness for detail.
     means = points.groupby(name, as_index=False).mean()
     smoothed = means if len(means) >= _FEWEST_MEANS else points
-    smooths = [PenalizedSpline(smoothed, key, name).fit() for key in subjects.columns]
+    smooths = [PenalizedSpline(smoothed, key, name).fit("gml") for key in subjects.columns]
     units = {"shift": names["outcome"], "time_shift": names["time"]}
     figure, axes = style.panels(len(smooths), columns=2 if len(smooths) == 4 else 3)
     for ax, smooth in zip(axes, smooths, strict=True):

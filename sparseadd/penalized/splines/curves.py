@@ -12,15 +12,14 @@ from sparseadd.columns.checks import check_varies
 from sparseadd.columns.factors import Factor
 from sparseadd.columns.names import check_roles, match
 from sparseadd.columns.values import holds_labels, select
+from sparseadd.penalized import intervals
 from sparseadd.penalized.basis import TruncatedPowers
-from sparseadd.penalized.intervals import interval
-from sparseadd.penalized.mixed import MixedModel
+from sparseadd.penalized.mixed import MixedModel, Solution
 from sparseadd.penalized.splines.design import Design
 from sparseadd.penalized.splines.hypotheses import Questions, compare
 from sparseadd.storage.records import private
 from sparseadd.storage.saving import Saveable
-from sparseadd.support import parallel
-from sparseadd.support.arguments import check_count
+from sparseadd.support.arguments import check_choice, check_count
 from sparseadd.support.types import Floats
 
 Knots = int | Sequence[float] | Floats | None
@@ -43,6 +42,7 @@ class CurveFit(Saveable):
     term_edf: Floats
     rss: float
     rows: pd.DataFrame | None = private()
+    withheld_edf: float = 0.0  # of the rare categories that a saved fit left out
 
     def __repr__(self) -> str:
         dropped = f" ({self.dropped} dropped)" if self.dropped else ""
@@ -73,7 +73,7 @@ class CurveFit(Saveable):
         >>> round(spline.edf, 1)
         7.6
         """
-        return float(self.term_edf.sum())
+        return float(self.term_edf.sum()) + self.withheld_edf
 
     @property
     def sigma(self) -> float:
@@ -115,7 +115,8 @@ class CurveFit(Saveable):
         """One row for each curve: its basis, effective degrees of freedom and smoothing.
 
         `penalty` is Altman's f = σ² / σ²_γ, and `jump_sd` is σ_γ, both in the data's units. An
-        infinite penalty means a polynomial. A `note` column reports dropped rows or a cut basis.
+        infinite penalty means a polynomial. Under variable smoothing both are geometric means over
+        the knots. A `note` column reports that, and dropped rows or a cut basis.
 
         Examples
         --------
@@ -123,7 +124,7 @@ class CurveFit(Saveable):
         >>> fit.summary()[["degree", "knots"]].to_numpy().tolist()
         [[2, 20]]
         """
-        ratios = self.ratios / _penalty_units(self.design)
+        ratios = self.ratios / self.design.penalty_units
         table = {
             "degree": self.design.basis.degree,
             "knots": len(self.knots),
@@ -135,8 +136,13 @@ class CurveFit(Saveable):
         terms = self.design.terms if len(self.design.terms) > 1 else [self.design.modifier]
         return pd.DataFrame(table | note, index=pd.Index(terms, name="term"))
 
-    def predict(self, new: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
+    def predict(
+        self, new: pd.DataFrame, level: float = 0.95, *, interval: str = "credible"
+    ) -> pd.DataFrame:
         """The regression function at each row of `new`, with a pointwise Bayesian interval.
+
+        A "credible" `interval` is for the mean. A "predictive" one is for a new observation, and
+        assumes normal errors of one variance.
 
         Beyond the training range every curve continues along its tangent, with one warning.
 
@@ -147,9 +153,10 @@ class CurveFit(Saveable):
            mean  lower  upper
         0   3.8    3.6    3.9
         """
+        check_choice("interval", interval, ["credible", "predictive"])
         z, weights = self.design.read(new)
         self.design.warn_beyond(z, weights)
-        return self._evaluate(z, weights, 0, level, new.index)
+        return self._evaluate(z, weights, 0, level, new.index, predictive=interval == "predictive")
 
     def _along(
         self, weights: Floats, at: ArrayLike | None, derivative: int, level: float
@@ -169,7 +176,14 @@ class CurveFit(Saveable):
         return self._evaluate(z, every, derivative, level, pd.Index(z, name=name))
 
     def _evaluate(
-        self, z: Floats, weights: Floats, derivative: int, level: float, index: pd.Index
+        self,
+        z: Floats,
+        weights: Floats,
+        derivative: int,
+        level: float,
+        index: pd.Index,
+        *,
+        predictive: bool = False,
     ) -> pd.DataFrame:
         mean, error = np.empty(len(z)), np.empty(len(z))
         step = max(256, _CHUNK_CELLS // len(self.coefficients))
@@ -179,7 +193,8 @@ class CurveFit(Saveable):
             parts = rows @ self.covariance_root
             mean[chunk] = rows @ self.coefficients
             error[chunk] = np.sqrt(np.einsum("ij,ij->i", parts, parts))
-        return interval(mean, self.sigma * error, self.n - self.edf, level).set_axis(index)
+        se = self.sigma * (np.hypot(error, 1) if predictive else error)
+        return intervals.interval(mean, se, self.n - self.edf, level).set_axis(index)
 
     def _test(self, questions: Questions, **options: Any) -> pd.DataFrame:
         if self.rows is None:
@@ -216,7 +231,8 @@ class CurveModel:
         numbers = [name for name in predictors if name not in labels]
         table = select(data, [outcome, modifier, *numbers], labels, missing=missing)
         # The fit keeps these rows, and must not change when the user's table does.
-        self.table = table = table.copy()
+        table = table.copy()
+        self.table = table
         factors = [Factor.learn(table[name]) for name in labels]
         codes = {factor.name: factor.codes(table[factor.name]) for factor in factors}
         check_varies(table.assign(**codes) if codes else table, list(table.columns))
@@ -235,16 +251,36 @@ class CurveModel:
             notes.append(f"smaller basis: {modifier} has {len(np.unique(z))} distinct values")
         self.note = "; ".join(notes)
 
-    @parallel.on_one_blas_thread
-    def _fit(self, kind: type[Fit], smoothing: str | float) -> Fit:
-        design = self.design
-        table = self.table
-        y = table[self.outcome].to_numpy()
-        n = len(y)
-        centre = y.mean()
+    def _root(self, design: Design) -> Floats:
+        """The triangular factor of [X Z y], with y standardised."""
+        y = self.table[self.outcome].to_numpy()
+        z = self.table[design.modifier].to_numpy()
+        return design.root(z, design.weights(self.table), (y - y.mean()) / y.std())
+
+    def _package(self, kind: type[Fit], design: Design, ratios: Floats, solution: Solution) -> Fit:
+        """The fit in the outcome's own units."""
+        y = self.table[self.outcome].to_numpy()
         scale = y.std()
-        z = table[design.modifier].to_numpy()
-        root = design.root(z, design.weights(table), (y - centre) / scale)
+        coefficients = scale * solution.coefficients
+        coefficients[0] += y.mean()
+        return kind(
+            outcome=self.outcome,
+            design=design,
+            n=len(y),
+            dropped=self.dropped,
+            note=self.note,
+            ratios=ratios,
+            coefficients=coefficients,
+            covariance_root=solution.covariance_root,
+            term_edf=np.bincount(design.term_of, solution.column_edf).astype(float),
+            rss=float(solution.rss * scale**2),
+            rows=self.table,
+        )
+
+    def _fit(self, kind: type[Fit], root: Floats, smoothing: str | float) -> Fit:
+        """The fit with one penalty for each curve."""
+        design = self.design
+        n = len(self.table)
         criterion = smoothing if isinstance(smoothing, str) else "gml"
         model = MixedModel(root, n, design.fixed, len(design.terms), criterion)
         if not model.blocks:
@@ -252,31 +288,11 @@ class CurveModel:
         elif isinstance(smoothing, str):
             ratios = model.estimate()
         else:
-            ratios = 1 / np.maximum(smoothing / _penalty_units(design), 1 / model.ceilings)
+            ratios = 1 / np.maximum(smoothing / design.penalty_units, 1 / model.ceilings)
         solution = model.solve(ratios)
-        edf = np.bincount(design.term_of, solution.column_edf).astype(float)
-        if n - edf.sum() < 0.5:
+        if n - solution.column_edf.sum() < 0.5:
             raise ValueError(f"smoothing={smoothing!r} interpolates the {n} rows. Raise it.")
-        coefficients = scale * solution.coefficients
-        coefficients[0] += centre
-        return kind(
-            outcome=self.outcome,
-            design=design,
-            n=n,
-            dropped=self.dropped,
-            note=self.note,
-            ratios=ratios,
-            coefficients=coefficients,
-            covariance_root=solution.covariance_root,
-            term_edf=edf,
-            rss=float(solution.rss * scale**2),
-            rows=table,
-        )
-
-
-def _penalty_units(design: Design) -> Floats:
-    """What turns a penalty on the scaled columns into one in the data's units."""
-    return (design.scales * design.basis.scale**design.basis.degree) ** 2
+        return self._package(kind, design, ratios, solution)
 
 
 def _check_size(basis: TruncatedPowers, z: Floats, name: str, terms: int) -> None:

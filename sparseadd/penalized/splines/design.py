@@ -39,6 +39,7 @@ class Design:
     centres: Floats
     scales: Floats
     ranges: Floats
+    withheld: tuple[str, ...] = ()  # the predictors whose rare categories a saved fit left out
 
     @classmethod
     def learn(
@@ -78,12 +79,18 @@ class Design:
         return np.concatenate([terms.repeat(width) for width in widths])
 
     @property
+    def penalty_units(self) -> Floats:
+        """What turns each term's penalty on the scaled columns into one in the data's units."""
+        return (self.scales * self.basis.scale**self.basis.degree) ** 2
+
+    @property
     def predictors(self) -> dict[str, list[int]]:
         """The positions of each predictor's terms. A single contrast goes by its own name."""
         found = {name: [self.terms.index(name)] for name in self.numbers}
         for factor in self.factors:
             names = factor.contrast_names
-            found[factor.name if names[1:] else names[0]] = [self.terms.index(k) for k in names]
+            label = names[0] if len(names) == 1 else factor.name
+            found[label] = [self.terms.index(name) for name in names]
         return found
 
     def weights(self, table: pd.DataFrame) -> Floats:
@@ -94,6 +101,14 @@ class Design:
         """The modifier and the weights of a user's new rows."""
         labels = [factor.name for factor in self.factors]
         table = select(new, [self.modifier, *self.numbers], labels, missing=None)
+        for factor in self.factors:
+            column = table[factor.name]
+            if factor.name in self.withheld and (factor.codes(column, allow_new=True) < 0).any():
+                raise ValueError(
+                    f"Column {factor.name!r} has a level other than {listed(factor.levels)}. This "
+                    "fit was saved without its rare categories, and cannot predict for them. Fit "
+                    "the model again, or save it with rows=True."
+                )
         return table[self.modifier].to_numpy(), self.weights(table)
 
     def warn_beyond(self, z: Floats, weights: Floats | None = None) -> None:

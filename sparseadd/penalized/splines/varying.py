@@ -1,19 +1,24 @@
 """The varying-coefficient model of Hastie and Tibshirani, fitted as Altman's mixed model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import linalg
 
 from sparseadd.columns.names import match
+from sparseadd.penalized.mixed import triangle
 from sparseadd.penalized.splines.curves import CurveFit, CurveModel, Knots
 from sparseadd.penalized.splines.design import INTERCEPT
 from sparseadd.penalized.splines.hypotheses import NULLS
+from sparseadd.penalized.splines.sharing import without_rare
 from sparseadd.storage.records import stored_as
+from sparseadd.support import parallel
 from sparseadd.support.arguments import as_names
+from sparseadd.support.messages import listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,6 +28,11 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False)
 class VaryingCoefficientFit(CurveFit):
     """A fitted `VaryingCoefficient` model.
+
+    Unless it is saved with `rows=True`, a saved fit leaves out the label and the curve of every
+    category with fewer than five rows. It predicts the other categories as before, and refuses a
+    rare one. If the reference is rare, the next common level takes its place. If all of a
+    predictor's levels are rare, the saved fit ignores it and predicts their average.
 
     Attributes
     ----------
@@ -132,6 +142,25 @@ class VaryingCoefficientFit(CurveFit):
         tables = {name: self.coefficient(name, level=level) for name in names}
         return plots.coefficients(tables, self.outcome)
 
+    def _shareable(self) -> Self:
+        design, mixing = without_rare(self.design, self.n)
+        if design.terms == self.design.terms:
+            return self
+        widths = (design.basis.degree + 1, len(self.knots))
+        change = linalg.block_diag(*(np.kron(mixing, np.eye(width)) for width in widths))
+        kept = [self.design.terms.index(term) for term in design.terms]
+        note = f"saved without the rare categories of {listed(design.withheld)}"
+        return replace(
+            self,
+            design=design,
+            note="; ".join(filter(None, [self.note, note])),
+            ratios=self.ratios[kept],
+            coefficients=change @ self.coefficients,
+            covariance_root=triangle((change @ self.covariance_root).T).T,
+            term_edf=self.term_edf[kept],
+            withheld_edf=self.edf - float(self.term_edf[kept].sum()),
+        )
+
     def _position(self, term: str) -> int:
         return self.design.terms.index(match(term, self.design.terms, "term"))
 
@@ -194,6 +223,7 @@ class VaryingCoefficient(CurveModel):
             missing=missing,
         )
 
+    @parallel.on_one_blas_thread
     def fit(self) -> VaryingCoefficientFit:
         """Choose every curve's penalty by GML (restricted maximum likelihood), and fit.
 
@@ -203,4 +233,4 @@ class VaryingCoefficient(CurveModel):
         >>> round(fit.sigma, 2)
         0.18
         """
-        return self._fit(VaryingCoefficientFit, "gml")
+        return self._fit(VaryingCoefficientFit, self._root(self.design), "gml")

@@ -4,21 +4,24 @@ RECORDS = {
     "truncated_powers": "degree knots centre scale low high",
     "growth_variances": "roots smoothing noise memory",
     "growth_spline": "powers mixing",
-    "growth_curve": "parameters spline floor unit origin",
+    "growth_curve": "parameters spline floor unit origin reference",
     "growth_term": "name coding centre widths",
     "growth_form": "curve terms",
     "growth_study": "curve terms y time subject cluster design serial roughness",
     "growth_estimate": "coefficients effects variances",
-    "growth_uncertainty": "coefficients shared own",
+    "growth_uncertainty": "coefficients shared own shrinkage",
     "growth_rows": "study estimate table",
     "growth_fit": (
         "form names identifiers coefficients theta uncertainty estimates freedom converged notes "
         "rows"
     ),
-    "spline_design": "modifier basis numbers factors terms centres scales ranges",
-    "spline_fit": ("outcome design n dropped note ratios coefficients spread term_edf rss rows"),
+    "spline_design": "modifier basis numbers factors terms centres scales ranges withheld",
+    "spline_fit": (
+        "outcome design n dropped note ratios coefficients spread term_edf rss rows withheld_edf "
+        "knot_ratios"
+    ),
     "varying_coefficient_fit": (
-        "outcome design n dropped note ratios coefficients spread term_edf rss rows"
+        "outcome design n dropped note ratios coefficients spread term_edf rss rows withheld_edf"
     ),
 }
 

@@ -25,7 +25,8 @@ def test_subjects_and_shape_give_the_predictions_by_model_1(last):
     parameters = ["log_scale", "log_rate", last]
     growth = sa.SelfModeling(BIRDS, "tarsus", "age", "bird", parameters=parameters).fit()
     own = growth.subjects.loc[BIRDS["bird"]].reset_index()
-    time = own.get("time_shift", 0) + np.exp(own["log_rate"]) * BIRDS["age"]
+    elapsed = np.exp(own["log_rate"]) * (BIRDS["age"] - growth.origin)
+    time = growth.origin + own.get("time_shift", 0) + elapsed
     shift, scale = own.get("shift", 0), np.exp(own["log_scale"])
     by_hand = shift + scale * growth.shape(time)["mean"].to_numpy()
     np.testing.assert_allclose(growth.predict(BIRDS)["mean"], by_hand)

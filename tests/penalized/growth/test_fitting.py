@@ -217,6 +217,7 @@ def test_a_fit_that_has_not_settled_warns(monkeypatch):
         assert not fit(sa.simulate_nestlings(10).data).converged
 
 
+@pytest.mark.skipif(not threadpool_info(), reason="threadpoolctl cannot see this BLAS")
 def test_a_fit_runs_on_one_blas_thread(monkeypatch):
     seen, minimize_deviance = [], growth_fit.minimize_deviance
 

@@ -19,7 +19,7 @@ def sine(n=200, seed=0):
 def test_86_knots_on_calendar_years_match_b_splines(degree, n):
     data = sine(n).sort_values("x").assign(x=lambda d: 1990 + 30 * d.x)
     data["y"] += np.sin(data.x)
-    fit = sa.PenalizedSpline(data, "y", "x", degree=degree, knots=86).fit()
+    fit = sa.PenalizedSpline(data, "y", "x", degree=degree, knots=86).fit("gml")
     knots = np.r_[[1990] * (degree + 1), fit.knots, [2020] * (degree + 1)]
     splines = BSpline(knots, np.eye(87 + degree), degree)
     edges = np.r_[1990, fit.knots, 2020]
@@ -117,3 +117,24 @@ def test_bad_requests():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_predictive_intervals_are_those_of_least_squares():
+    data = sine()
+    fit = sa.PenalizedSpline(data, "y", "x").fit(np.inf)
+    expected = sm.OLS(data.y, np.vander(data.x, 3)).fit().get_prediction().conf_int(obs=True)
+    found = fit.predict(data, interval="predictive")
+    np.testing.assert_allclose(found[["lower", "upper"]], expected)
+    with pytest.raises(ValueError, match="interval must be"):
+        fit.predict(data, interval="prediction")
+
+
+def test_predictive_intervals_cover_new_rows():
+    covered = []
+    for seed in range(40):
+        data = sine(400, seed).sort_values("x")
+        new = data[1:-1:2]
+        fit = sa.PenalizedSpline(data.drop(new.index), "y", "x").fit()
+        band = fit.predict(new, 0.9, interval="predictive")
+        covered.append(new.y.between(band["lower"], band["upper"]).mean())
+    assert abs(np.mean(covered) - 0.9) < 3 * np.std(covered) / 40**0.5
