@@ -28,6 +28,7 @@ sphinx:
     # A second search bar would bring a second menu button, and the one on a phone would do nothing.
     html_theme_options:
       navbar_persistent: []
+    html_use_index: false
     myst_heading_anchors: 3
     napoleon_use_param: false
     toc_object_entries_show_parents: hide

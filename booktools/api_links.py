@@ -9,7 +9,7 @@ from sphinx.application import Sphinx
 from sphinx.util.nodes import make_refnode
 
 _CALL = re.compile(r"(?P<name>[A-Za-z_][\w.]*)(?P<arguments>\(.*\))?")
-# `fit.predict` could be a method of several classes. The models that a page uses decide.
+# `fit.predict` could be a method of several classes. The models in a page's code decide.
 _CLASSES = {
     "SparseAdditive": ("SparseAdditive", "SparseAdditiveFit"),
     "PenalizedSpline": ("PenalizedSpline", "SplineFit"),
@@ -19,7 +19,7 @@ _CLASSES = {
 _NOT_PROSE = (nodes.reference, nodes.title, addnodes.desc_signature)
 
 
-def entry(code: str, entries: Collection[str], page_text: str) -> str | None:
+def entry(code: str, entries: Collection[str], page_code: str) -> str | None:
     """The one entry that a piece of inline code names, if there is one."""
     call = _CALL.fullmatch(code)
     if call is None:
@@ -32,7 +32,7 @@ def entry(code: str, entries: Collection[str], page_text: str) -> str | None:
         return f"sparseadd.{name}"
     if owner not in ("fit", "model") and (owner or not call["arguments"]):
         return None
-    models = [model for model in _CLASSES if model in page_text] or ["SparseAdditive"]
+    models = [model for model in _CLASSES if model in page_code] or list(_CLASSES)
     methods = [f"sparseadd.{kind}.{member}" for model in models for kind in _CLASSES[model]]
     found = [method for method in methods if method in entries]
     return found[0] if len(found) == 1 else None
@@ -40,11 +40,11 @@ def entry(code: str, entries: Collection[str], page_text: str) -> str | None:
 
 def link_calls(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     objects = app.env.domaindata["py"]["objects"]
-    page_text = doctree.astext()
+    page_code = "\n".join(block.astext() for block in doctree.findall(nodes.literal_block))
     for literal in list(doctree.findall(nodes.literal)):
         if isinstance(literal.parent, _NOT_PROSE):
             continue
-        if name := entry(literal.astext(), objects, page_text):
+        if name := entry(literal.astext(), objects, page_code):
             target = objects[name]
             link = make_refnode(
                 app.builder, docname, target.docname, target.node_id, literal.deepcopy(), name

@@ -23,7 +23,8 @@ function markWideTable(table) {
     const pinned = cells.filter((cell) => cell.offsetLeft + cell.offsetWidth <= edge + 1);
     const offsets = pinned.map((cell) => cell.offsetLeft);
     pinned.forEach((cell, k) => {
-      cell.style.left = `${offsets[k]}px`;
+      // One pixel further left covers the table's border, where other columns would show through.
+      cell.style.left = `${offsets[k] - offsets[0] - 1}px`;
       cell.classList.add("row-label");
     });
   }).observe(frame);

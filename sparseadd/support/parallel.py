@@ -30,9 +30,11 @@ def progress_bar(total: int, label: str, show: bool | None) -> tqdm:
     """A bar that appears after two seconds: by default on a terminal or in a live notebook."""
     # papermill and nbconvert run kernels that take no input, and would keep every frame.
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    live = getattr(getattr(shell, "kernel", None), "_allow_stdin", False) or sys.stderr.isatty()
-    shown = live if show is None else show
-    return tqdm(total=total, desc=label, delay=2, disable=not shown, leave=False)
+    in_notebook = getattr(getattr(shell, "kernel", None), "_allow_stdin", False)
+    shown = (in_notebook or sys.stderr.isatty()) if show is None else show
+    # On stderr, a finished bar would leave a red strip in the notebook.
+    stream = sys.stdout if in_notebook else sys.stderr
+    return tqdm(total=total, desc=label, delay=2, disable=not shown, leave=False, file=stream)
 
 
 def run(

@@ -19,7 +19,8 @@ ENTRIES = {
     [
         ("sa.plots.curves(fit)", "", "sparseadd.plots.curves"),
         ("SparseAdditive", "", "sparseadd.SparseAdditive"),
-        ("fit.predict()", "", "sparseadd.SparseAdditiveFit.predict"),
+        ("fit.predict()", "SparseAdditive", "sparseadd.SparseAdditiveFit.predict"),
+        ("fit.predict()", "", None),
         ("predict(rows)", "PenalizedSpline", "sparseadd.SplineFit.predict"),
         ("fit.predict()", "PenalizedSpline and SparseAdditive", None),
         ("other.predict()", "", None),
