@@ -7,3 +7,21 @@ covariates: [sex, race_ethnicity, smoking]
 categorical: [education]
 smooth_covariates: [age, bmi]
 missing: drop
+reference: {smoking: never, race_ethnicity: white}
+labels:
+  diastolic: diastolic pressure
+  race_ethnicity: race and ethnicity
+  bmi: body mass index
+units:
+  diastolic: mm Hg
+  lead: µg/dL
+  cadmium: µg/L
+  mercury: µg/L
+  selenium: µg/L
+  manganese: µg/L
+  age: years
+  bmi: kg/m²
+sensitivity:
+  Without BMI: {smooth_covariates: [age]}
+  Never smokers: {subset: smoking = never, covariates: [sex, race_ethnicity]}
+  Paper's prior: {prior: paper}

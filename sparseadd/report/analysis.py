@@ -2,69 +2,177 @@
 
 import fnmatch
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from sparseadd import datasets
+from sparseadd.columns.factors import Factor
 from sparseadd.columns.names import fold, match
 from sparseadd.files.reading import read_table
 from sparseadd.model.additive import SparseAdditive
-from sparseadd.report import folder, options, privacy
+from sparseadd.report import derived, folder, options, privacy
+from sparseadd.report.labels import Labels
 from sparseadd.report.options import Settings
 from sparseadd.results.fit import SparseAdditiveFit
 from sparseadd.support.arguments import as_names
 from sparseadd.support.messages import listed
 
+# The settings that name columns of the model, in the order in which patterns claim them.
+_SINGLE_ROLES = ("group", "offset")
+_ROLES = ("outcome", "smooth_covariates", "covariates")
+
 
 class Analysis(NamedTuple):
-    settings: Settings  # with patterns spelled out, and the data file's full path
-    table: pd.DataFrame  # as it was read
+    settings: Settings  # with patterns spelled out
+    source: pd.DataFrame  # as it was read
+    table: pd.DataFrame  # its rows in the subset, with logarithms and reference categories
+    arguments: dict[str, Any]  # those of SparseAdditive, with the data
     model: SparseAdditive
     screen: privacy.Screen
-    doubts: list[str]  # the reader's warnings about the model's columns
+    label: Labels
+    doubts: list[str]  # warnings about the model's columns
+    variants: dict[str, "Analysis"]
 
     def fit(self) -> tuple[SparseAdditiveFit, list[str]]:
         """The fit, and the warnings that its reader must see."""
-        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        with recorded() as caught:
             fit = self.model.fit(**{name: self.settings[name] for name in options.SAMPLING})
-        return fit, list(dict.fromkeys(self.screen.scrub(str(w.message)) for w in caught))
+        return fit, [self.screen.scrub(message) for message in caught]
+
+    def adjusted(self) -> str:
+        """The covariates, and how each kind enters."""
+        spec = self.model.specification
+        kinds = {"smooth": spec.smooth, "linear": spec.numeric, "categorical": spec.factors}
+        parts = [f"{self.label.all(names)} ({how})" for how, names in kinds.items() if names]
+        return "; ".join(parts) or "no covariates"
+
+    def preview(self) -> Iterator[str]:
+        """How the file and its columns were understood."""
+        if encoding := self.source.attrs.get("encoding"):
+            yield f"Encoding: {encoding}"
+        yield f"Exposures: {listed(self.settings['exposures'], 60)}"
+        yield f"Adjusting for {self.adjusted()}"
 
 
-def prepare(settings: Settings) -> Analysis:
-    """Check the folder, read the data and check the model, which is quick."""
-    settings, path = dict(settings), Path(settings["data"]).expanduser()
+@contextmanager
+def recorded() -> Iterator[list[str]]:
+    """Collect the library's warnings, for the page to show."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        yield messages
+    ours = [str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)]
+    messages.extend(dict.fromkeys(ours))
+
+
+def prepare(settings: Settings, source: pd.DataFrame | None = None) -> Analysis:
+    """Check the folder, read the data and check the model and its variants, which is quick."""
     if settings["out"] is not None:
         folder.check(Path(settings["out"]).expanduser())
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        if settings["data"].isidentifier() and not path.is_file():
-            if idle := [name for name, o in options.READING.items() if settings[name] != o.default]:
-                raise ValueError(f"{listed(idle)} does not apply to a bundled table.")
-            table = datasets.load(settings["data"])
-        else:
-            table = read_table(path, **{name: settings[name] for name in options.READING})
-            settings["data"] = str(path.absolute())
-    known = list(table.columns)
-    taken = expand(settings.pop("exclude"), known) + expand(settings["group"], known)
-    taken += expand(settings["offset"], known)
-    for role in ("outcome", "smooth_covariates", "covariates"):
+    with recorded() as caught:
+        source = _read(settings, source).reset_index(drop=True)
+    main = _specify(settings, source)
+    names = map(main.label.source, main.model.data.columns)
+    used = tuple(f"Column {match(name, list(source.columns))!r} " for name in names)
+    main.doubts.extend(message for message in caught if message.startswith(used))
+    for name, changes in (settings["sensitivity"] or {}).items():
+        changed = settings | changes
+        if changes.get("subset"):
+            changed["subset"] = [*as_names(settings["subset"]), *changes["subset"]]
+        if "exposures" not in changes:
+            # Or else a pattern would claim a covariate that the variant leaves out.
+            changed["exposures"] = main.settings["exposures"]
+        try:
+            main.variants[name] = _specify(changed, source, main=False)
+        except ValueError as error:
+            raise ValueError(f"In the variant {name!r}: {error}") from None
+    return main
+
+
+def _read(settings: Settings, source: pd.DataFrame | None) -> pd.DataFrame:
+    reading = {name: settings[name] for name in options.READING}
+    if source is None and (Path(settings["data"]).is_file() or not settings["data"].isidentifier()):
+        return read_table(settings["data"], **reading)
+    if given := [name for name in reading if reading[name] != options.READING[name].default]:
+        raise ValueError(f"{listed(given)} does not apply to a bundled table or a data frame.")
+    return datasets.load(settings["data"]) if source is None else source
+
+
+def _specify(settings: Settings, source: pd.DataFrame, main: bool = True) -> Analysis:
+    settings = _spelled_out(settings, list(source.columns))
+    inside = derived.meeting(source, as_names(settings["subset"]))
+    table, arguments = source.copy(deep=False), {name: settings[name] for name in options.MODEL}
+    logged = {}
+    for name in settings["log"]:
+        # A name of its own, so that the saved fit never takes raw values for logarithms.
+        new = f"log({name})"
+        if _rename(arguments, name, new):
+            logged[new] = name
+            table[new] = derived.logarithm(source, name, inside)
+        elif main:
+            raise ValueError(
+                f"log is for a continuous outcome, a numeric covariate or an offset, and {name!r} "
+                "is none of these. Exposures need none: the model deals with their skew."
+            )
+    table = table[inside]
+    for name, level in (settings["reference"] or {}).items():
+        column = match(name, list(table.columns))
+        if fold(name) in map(fold, settings["covariates"] + settings["categorical"]):
+            table[column] = derived.with_reference(table, name, level)
+        elif main:
+            raise ValueError(f"reference names {name!r}, which is no categorical column in use.")
+    with recorded() as doubts:
+        model = SparseAdditive(table, **arguments)
+    model.check_memory(settings["chains"] * settings["draws"], settings["memory_limit"])
+    screen = privacy.Screen.learn(model)
+    if screen.aliases:
+        table = privacy.with_common_references(table, model, screen)
+        model = SparseAdditive(table, **arguments)
+    if main:
+        _check_references(settings, model)
+    label = Labels.learn(source, settings["labels"] or {}, settings["units"] or {}, logged)
+    arguments["data"] = table
+    return Analysis(settings, source, table, arguments, model, screen, label, doubts, {})
+
+
+def _spelled_out(settings: Settings, known: list[str]) -> Settings:
+    settings = dict(settings)
+    taken = expand(settings.pop("exclude"), known)
+    taken += [name for role in _SINGLE_ROLES for name in expand(settings[role], known)]
+    for role in _ROLES:
         settings[role] = expand(settings[role], known, taken)
         taken += settings[role]
     settings["categorical"] = expand(settings["categorical"], known)
     settings["exposures"] = expand(settings["exposures"], known, taken + settings["categorical"])
     settings["keep"] = expand(settings["keep"], settings["exposures"], kind="exposure")
     settings["flip"] = expand(settings["flip"], settings["outcome"], kind="outcome")
-    roles = {name: settings[name] for name in options.MODEL}
-    model = SparseAdditive(table, **roles)
-    model.check_memory(settings["chains"] * settings["draws"], settings["memory_limit"])
-    screen = privacy.Screen.learn(model)
-    if screen.aliases:
-        model = SparseAdditive(privacy.with_common_references(table, model, screen), **roles)
-    used = tuple(f"Column {match(name, known)!r} " for name in model.data.columns)
-    doubts = [str(w.message) for w in caught if str(w.message).startswith(used)]
-    return Analysis(settings, table, model, screen, doubts)
+    settings["log"] = expand(settings["log"], known)
+    return settings
+
+
+def _rename(arguments: dict[str, Any], name: str, new: str) -> bool:
+    """Put a new column in the place of a numeric outcome, covariate or offset, if it is one."""
+    if fold(name) in map(fold, arguments["categorical"]):
+        return False
+    roles = ["covariates", "smooth_covariates", "offset"]
+    roles += ["outcome", "flip"] if arguments["family"] == "gaussian" else []
+    roles = [role for role in roles if fold(name) in map(fold, as_names(arguments[role]))]
+    for role in roles:
+        arguments[role] = [new if fold(k) == fold(name) else k for k in as_names(arguments[role])]
+    return bool(roles)
+
+
+def _check_references(settings: Settings, model: SparseAdditive) -> None:
+    for name, level in (settings["reference"] or {}).items():
+        factor = Factor.learn(model.data[match(name, list(model.data.columns))])
+        if fold(factor.levels[0]) != fold(level):
+            raise ValueError(
+                f"Too few of the rows used have {name} = {level} for it to be the reference: "
+                "every comparison would describe those few people. Choose another category."
+            )
 
 
 def expand(

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import skew
 
 from sparseadd.report.privacy import FEWEST_ROWS
 from sparseadd.results.fit import SparseAdditiveFit
@@ -58,7 +57,9 @@ def _summaries(
         points[PERCENTILES] = percentiles.assign(x=100 * levels)
         statistics["SD in last bin less first"] = spreads[-1] - spreads[0]
     if family == "gaussian":
-        statistics["skewness of residuals"] = skew(residuals, axis=1)
+        centred = residuals - residuals.mean(axis=1, keepdims=True)
+        cubes = (centred * centred * centred).mean(axis=1)
+        statistics["skewness of residuals"] = cubes / centred.std(axis=1) ** 3
     if family == "negative_binomial":
         statistics["SD of residuals"] = residuals.std(axis=1)
         statistics["% zeros"] = 100 * (sets == 0).mean(axis=1)

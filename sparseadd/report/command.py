@@ -1,28 +1,22 @@
-"""The `sparseadd` command: check the settings, run the notebook, and publish what it made."""
+"""The `sparseadd` command: read the settings, make the report, and say what went wrong."""
 
 import argparse
-import html
+import io
 import re
 import sys
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
-from string import Template
 from typing import Any, NoReturn
 
-import papermill
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
-from nbclient.exceptions import DeadKernelError
-from nbconvert import HTMLExporter
+import matplotlib as mpl
 
-from sparseadd.report import NOTEBOOK, analysis, folder, options, wording
+from sparseadd.report import NOTEBOOK, Report, options
 from sparseadd.support.messages import listed
 
 _USAGE = "%(prog)s DATA --outcome NAMES --exposures NAMES [options]\n       %(prog)s -f study.yaml"
-_ABOUT = """Fit a sparse additive model to a data file, and write an HTML report with its tables,
-figures, fit and settings. Give several names with commas, by repeating the option, or by a pattern
-in quotes such as 'pcb*'."""
+_ABOUT = """Fit a sparse additive model to a data file, and write a report as a page and a Word
+file, with its tables, figures, fit and settings. Give several names with commas, by repeating the
+option, or by a pattern in quotes such as 'pcb*'."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -30,16 +24,11 @@ class _Parser(argparse.ArgumentParser):
         raise ValueError(f"{message}. See {self.prog} --help.")
 
 
-class _OwnKernel(AsyncKernelManager):
-    """Runs this very Python, whichever one the user's Jupyter calls python3, and encrypted."""
-
-    def __init__(self, **traits: Any) -> None:
-        own = KernelSpecManager(kernel_dirs=[])
-        super().__init__(kernel_spec_manager=own, transport_encryption="auto", **traits)
-
-
 def run(arguments: list[str]) -> int:
     """Carry out a command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A path may hold letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if (settings := parse(arguments)) is None:
             print(NOTEBOOK)
@@ -48,12 +37,8 @@ def run(arguments: list[str]) -> int:
     except (ValueError, OSError) as error:
         _say(f"sparseadd: {_as_flags(str(error))}")
         return 2
-    except papermill.PapermillExecutionError as error:
-        bad_input = error.ename == "ValueError"
-        _say(f"sparseadd: {'' if bad_input else error.ename + ':'} {_as_flags(error.evalue)}")
-        return 2 if bad_input else 1
-    except DeadKernelError:
-        _say("sparseadd: The analysis was killed, most likely for lack of memory.")
+    except MemoryError:
+        _say("sparseadd: The analysis ran out of memory. Reduce the interactions or the draws.")
         return 1
     except KeyboardInterrupt:
         _say("sparseadd: Interrupted.")
@@ -71,7 +56,7 @@ def parse(arguments: list[str]) -> options.Settings | None:
     )
     commands.add_parser("notebook", help="print the path of the report's notebook, for papermill")
     report.add_argument("-f", "--settings", metavar="YAML", help="a file of these same settings")
-    sections = {"general": options.GENERAL, "model": options.MODEL}
+    sections = {"general": options.GENERAL, "data": options.DERIVED, "model": options.MODEL}
     for title, section in (sections | {"fit": options.SAMPLING, "file": options.READING}).items():
         group = report.add_argument_group(f"{title} settings")
         for name, option in section.items():
@@ -100,58 +85,12 @@ def parse(arguments: list[str]) -> options.Settings | None:
 
 def write_report(settings: options.Settings) -> Path:
     """Write the whole report, and return the path of its page."""
-    out = Path(settings["out"] or "report").expanduser()
-    settings = _previewed(analysis.prepare(settings | {"out": str(out)}))
-    if settings["progress"] is None:
-        settings["progress"] = sys.stderr.isatty()
-    with tempfile.TemporaryDirectory() as draft:
-        notebook = papermill.execute_notebook(
-            NOTEBOOK,
-            None,
-            settings | {"out": draft},
-            cwd=draft,  # so that no Python file of the user's shadows a library
-            progress_bar=False,
-            stderr_file=sys.stderr,
-            kernel_manager_class=_OwnKernel,
-            # Shutting a kernel down interrupts it, which it may log as an error.
-            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
-            on_cell_start=_announce,
-        )
-        Path(draft, folder.PAGE).write_text(to_html(notebook), "utf-8")
-        folder.publish(Path(draft), out)
-    for cell in notebook.cells:
-        for output in cell.get("outputs", []):
-            if message := output.get("metadata", {}).get("warning"):
-                _say(f"Warning: {_as_flags(message)}")
-    return out / folder.PAGE
-
-
-def _previewed(study: analysis.Analysis) -> options.Settings:
-    """Say how the columns were understood, and return the settings without the data."""
-    _say(f"Exposures: {listed(study.settings['exposures'], 60)}")
-    _say(f"Adjusting for {wording.adjusted(study.model.specification)}")
-    return study.settings
-
-
-def to_html(notebook: Any) -> str:
-    """An executed notebook as one page, with no code, no script and no link to another file."""
-    notebook.cells = [cell for cell in notebook.cells if "guide" not in cell.metadata["tags"]]
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if output.output_type != "stream"]
-    exporter = HTMLExporter(template_name="basic", exclude_input=True, exclude_anchor_links=True)
-    exporter.exclude_output_prompt = exporter.exclude_input_prompt = True
-    body = exporter.from_notebook_node(notebook)[0]
-    headings = re.findall(r'<h2 id="(.*?)">(.*?)</h2>', body)
-    contents = "".join(f'<a href="#{html.escape(anchor)}">{text}</a>' for anchor, text in headings)
-    page = Template(NOTEBOOK.with_name("page.html").read_text("utf-8"))
-    title = re.findall("<h1>(.*?)</h1>", body, re.DOTALL)[0]
-    return page.substitute(title=title, contents=contents, body=body)
-
-
-def _announce(cell: Any, cell_index: int) -> None:
-    if step := cell.metadata.get("step"):
-        _say(f"{step} ...")
+    mpl.use("agg")
+    report = Report(**settings | {"out": settings["out"] or "report"}, announce=_say)
+    page = report.save()
+    for message in report.warnings:
+        _say(f"Warning: {_as_flags(message)}")
+    return page
 
 
 def _flag(name: str) -> str:

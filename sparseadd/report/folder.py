@@ -12,9 +12,10 @@ from sparseadd.support.messages import listed
 # The names of the files that the last report wrote, one a line.
 MANIFEST = ".sparseadd-files"
 PAGE, FIT, SETTINGS, TABLES, FIGURES = "report.html", "fit.nc", "settings.yaml", "tables", "figures"
+WORD = "report.docx"
 
 
-def check(out: Path, names: Iterable[str] = (PAGE, FIT, SETTINGS)) -> None:
+def check(out: Path, names: Iterable[str] = (PAGE, WORD, FIT, SETTINGS)) -> None:
     """Refuse a folder that cannot be written, or where `names` would replace other files."""
     for folder in (out, out / TABLES, out / FIGURES):
         nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
@@ -47,7 +48,15 @@ def publish(source: Path, out: Path) -> None:
 
 
 def _candidates(folder: Path) -> list[str]:
-    patterns = (FIT, SETTINGS, f"{TABLES}/*.csv", f"{FIGURES}/*.png", PAGE)
+    patterns = (
+        FIT,
+        SETTINGS,
+        f"{TABLES}/*.csv",
+        f"{FIGURES}/*.png",
+        f"{FIGURES}/*.pdf",
+        WORD,
+        PAGE,
+    )
     paths = [path for pattern in patterns for path in folder.glob(pattern) if path.is_file()]
     return [path.relative_to(folder).as_posix() for path in paths]
 

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from sparseadd.model.additive import MEMORY_LIMIT
-from sparseadd.support.arguments import as_names
+from sparseadd.model.options import Options
+from sparseadd.support.arguments import as_names, check_choice
+from sparseadd.support.messages import listed
 
 Settings = dict[str, Any]
 _TRUTH = {"true": True, "yes": True, "all": True, "false": False, "no": False, "none": False}
@@ -25,7 +27,7 @@ def _text(value: Any) -> str:
 
 def _names(value: Any) -> list[str]:
     """a list of names, in quotes if they hold a colon or are words such as yes or no"""
-    return [_text(item) for item in (value if isinstance(value, list) else [value])]
+    return [_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
 
 
 def _values(value: Any) -> list[str]:
@@ -60,10 +62,27 @@ def _pairs(value: Any) -> bool | list[list[str]]:
         return _TRUTH[str(items[0]).lower()]
     pairs = []
     for item in items:
-        pairs += [_names(item)] if isinstance(item, list) else [p.split(":") for p in _values(item)]
+        pairs += [p.split(":") for p in _values(item)] if isinstance(item, str) else [_names(item)]
     if isinstance(value, dict) or any(len(pair) != 2 for pair in pairs):
         raise ValueError
     return pairs
+
+
+def _mapping(value: Any) -> dict[str, str]:
+    """pairs of a name and a value, written name=value on the command line"""
+    if isinstance(value, dict):
+        return {_text(name): _text(item) for name, item in value.items()}
+    pairs = [item.split("=", 1) for item in _names(value)]
+    return {name.strip(): item.strip() for name, item in pairs}
+
+
+def _variants(value: Any) -> dict[str, Settings]:
+    """a name for each variant and the settings that it changes, as in 'Women: {subset: sex=F}'"""
+    if not isinstance(value, dict):
+        value = yaml.load("\n".join(_names(value)), _Loader)
+    if not isinstance(value, dict) or not all(isinstance(v, dict) for v in value.values()):
+        raise ValueError
+    return {_text(name): changes for name, changes in value.items()}
 
 
 class Option(NamedTuple):
@@ -77,23 +96,39 @@ GENERAL = {
     "out": Option(_text, "the folder to write to (default: report)"),
     "title": Option(_text, "the report's title"),
     "exclude": Option(_names, "columns that patterns should not match"),
+    "labels": Option(_mapping, "a column's name in the report, as in 'lead=Blood lead'"),
+    "units": Option(_mapping, "a column's unit, as in lead=ug/dL"),
+    "per": Option(_text, "effects per iqr (interquartile range) or per doubling", "iqr"),
+    "sensitivity": Option(_variants, "a variant to compare, as in 'Paper: {prior: paper}'"),
 }
-MODEL = {
-    "outcome": Option(_names, "one outcome, or several Gaussian ones"),
-    "exposures": Option(_names, "the columns to select among"),
+DERIVED = {
+    "subset": Option(_names, "a condition on the rows, such as 'age >= 60' or 'site = north|east'"),
+    "log": Option(_names, "outcomes, covariates or an offset to take the logarithm of"),
+    "reference": Option(_mapping, "a column's reference category, as in smoking=never"),
+}
+# How to read and explain the options of the model. Their names and defaults are the library's.
+_MODEL = {
     "covariates": Option(_names, "columns to adjust for: numbers linearly, text as categories"),
     "categorical": Option(_names, "covariates whose numbers are codes"),
     "smooth_covariates": Option(_names, "covariates with a curved effect"),
     "keep": Option(_names, "exposures of prior interest, exempt from sparsity"),
-    "interactions": Option(_pairs, "all, or pairs such as lead:zinc", False),
-    "family": Option(_text, "gaussian, binomial or negative_binomial", "gaussian"),
+    "interactions": Option(_pairs, "all, or pairs such as lead:zinc"),
+    "family": Option(_text, "gaussian, binomial or negative_binomial"),
     "event": Option(_text, "the level of a binary outcome that is the event"),
     "offset": Option(_text, "a column added to the link, such as log person-time"),
     "group": Option(_text, "a column of identifiers, each with a random intercept"),
     "flip": Option(_names, "those of several outcomes to reverse in the overall score"),
-    "missing": Option(_text, "raise, or drop to leave out incomplete rows", "raise"),
-    "prior": Option(_text, "smooth or paper", "smooth"),
+    "missing": Option(_text, "raise, or drop to leave out incomplete rows"),
+    "prior": Option(_text, "smooth or paper"),
     "transform": Option(_text, "robust, rank, minmax or unit (default: the prior's own)"),
+    "residuals": Option(_text, "correlated, or independent, across several outcomes"),
+}
+MODEL = {
+    "outcome": Option(_names, "one outcome, or several Gaussian ones"),
+    "exposures": Option(_names, "the columns to select among"),
+} | {
+    name: _MODEL.get(name, Option(_text, ""))._replace(default=None if value == () else value)
+    for name, value in Options().options().items()
 }
 SAMPLING = {
     "seed": Option(_count, "the seed of the random numbers", 0),
@@ -113,26 +148,42 @@ READING = {
     "na_values": Option(_values, "the cells that mean missing, besides empty ones"),
     "text": Option(_values, "columns to keep as typed"),
     "value_labels": Option(_truth, "whether Stata and SPSS codes become their labels", True),
-    "encoding": Option(_text, "the file's encoding, such as cp1252"),
+    "encoding": Option(_text, "the encoding (default: UTF-8, UTF-16 or cp1252, as found)"),
 }
-OPTIONS = GENERAL | MODEL | SAMPLING | READING
+OPTIONS = GENERAL | DERIVED | MODEL | SAMPLING | READING
 
 
 def checked(given: Mapping[str, Any]) -> Settings:
     """Every setting, as its own type or at its default."""
-    check_names(given)
-    settings = {name: option.default for name, option in OPTIONS.items()}
-    for name, value in given.items():
-        read = OPTIONS[name].read
-        try:
-            if value is not None and value != []:
-                settings[name] = read(value)
-        except (ValueError, KeyError):
-            shown = value[0] if isinstance(value, list) and len(value) == 1 else value
-            raise ValueError(f"{name} takes {read.__doc__}, not {shown!r}.") from None
+    settings = {name: option.default for name, option in OPTIONS.items()} | _read(given)
     if absent := [name for name in ("data", "outcome", "exposures") if not settings[name]]:
         raise ValueError(f"Name the {' and the '.join(absent)}.")
+    check_choice("per", settings["per"], ["iqr", "doubling"])
+    if variants := settings["sensitivity"]:
+        settings["sensitivity"] = {name: _changes(name, variants[name]) for name in variants}
     return settings
+
+
+def _read(given: Mapping[str, Any]) -> Settings:
+    check_names(given)
+    settings = {}
+    for name, value in given.items():
+        option = OPTIONS[name]
+        # An empty na_values or skip says that there is none to look for, which is not the default.
+        empty = value is None or (value in ([], {}) and name not in ("na_values", "skip"))
+        try:
+            settings[name] = option.default if empty else option.read(value)
+        except (ValueError, KeyError, yaml.YAMLError):
+            shown = value[0] if isinstance(value, list) and len(value) == 1 else value
+            raise ValueError(f"{name} takes {option.read.__doc__}, not {shown!r}.") from None
+    return settings
+
+
+def _changes(variant: str, given: Mapping[str, Any]) -> Settings:
+    changes = _read(given)
+    if fixed := [name for name in changes if name in GENERAL | READING and name != "exclude"]:
+        raise ValueError(f"The variant {variant!r} cannot change {listed(fixed)}.")
+    return changes
 
 
 def check_names(names: Iterable[str]) -> None:
@@ -180,6 +231,10 @@ def read(path: str) -> Settings:
 
 
 def to_yaml(settings: Settings) -> str:
-    """The settings that decide the results."""
+    """The settings that decide the results, without the folders above the working one."""
     kept = {k: v for k, v in settings.items() if v is not None and k not in ("out", "progress")}
+    if (path := Path(kept.get("data", "")).expanduser()).is_absolute():
+        here = Path.cwd()
+        inside = path.is_relative_to(here) and here != here.parent
+        kept["data"] = path.relative_to(here).as_posix() if inside else path.name
     return yaml.safe_dump(kept, sort_keys=False, allow_unicode=True)

@@ -28,6 +28,7 @@ class Screen:
 
     bounds: dict[str, tuple[float, float]]  # of each numeric column, short of its extreme rows
     rare: dict[str, list[str]]  # the categories of each covariate that few people are in
+    group: str | None  # the column that tells people apart, if each has several rows
 
     @classmethod
     def learn(cls, model: SparseAdditive) -> Self:
@@ -39,7 +40,8 @@ class Screen:
             name: (-_high(-rows[name], groups), _high(rows[name], groups))
             for name in [*spec.roles, *spec.numeric]
         }
-        screen = cls(bounds, {name: _rare(rows[name], groups) for name in spec.factors})
+        rare = {name: _rare(rows[name], groups) for name in spec.factors}
+        screen = cls(bounds, rare, None if groups is None else spec.group)
         if not screen.shown(spec.exposures):
             raise ValueError(
                 f"Too few rows differ in {listed(spec.exposures)} for a report, which "
@@ -69,6 +71,11 @@ class Screen:
     def withheld(self) -> list[str]:
         """The labels of the effects that would be little more than a few people's residuals."""
         return [*self.flat, *self.aliases]
+
+    def few(self, rows: pd.DataFrame) -> bool:
+        """Whether some rows of the table are those of a few people, rather than none or many."""
+        people = len(rows) if self.group is None else rows[self.group].nunique()
+        return 0 < len(rows) < FEWEST_ROWS or 0 < people < FEWEST_GROUPS
 
     def inner(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Numeric columns with their extreme values drawn in to the bounds."""
@@ -109,6 +116,17 @@ def with_common_references(
         labels.sort(key=lambda label: place.get(fold(label), len(place)))
         table[column] = pd.Categorical(table[column].astype(object), labels)
     return table
+
+
+def with_complements(hidden: pd.DataFrame, counts: pd.DataFrame, across: bool) -> pd.DataFrame:
+    """Hide more counts, until none follows from its column's total or, if `across`, its row's."""
+    mask, sizes = hidden.to_numpy(copy=True), counts.to_numpy(float)
+    sizes = np.where(sizes > 0, sizes, np.finfo(float).max)
+    lines = [*zip(mask.T, sizes.T, strict=True), *(zip(mask, sizes, strict=True) if across else ())]
+    while lone := [(line, size) for line, size in lines if line.sum() == 1 < len(line)]:
+        line, size = lone[0]
+        line[np.where(line, np.inf, size).argmin()] = True
+    return pd.DataFrame(mask, hidden.index, hidden.columns)
 
 
 def _high(values: pd.Series, groups: Integers | None) -> float:

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sparseadd.report import analysis, options
+from sparseadd.report import Report, analysis, options
+from sparseadd.report.effects import Results
 
 
 @pytest.fixture(scope="session")
@@ -47,9 +48,10 @@ def cohort_file(cohort, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def prepare(cohort_file):
-    def prepared(**changes):
+    def prepared(table=None, **changes):
         given = {"data": cohort_file, "outcome": "memory", "exposures": ["*lead*", "=1+1", "pcb1"]}
-        return analysis.prepare(options.checked(given | {"chains": 2, "draws": 500} | changes))
+        settings = options.checked(given | {"chains": 2, "draws": 500} | changes)
+        return analysis.prepare(settings, table)
 
     return prepared
 
@@ -61,3 +63,38 @@ def prepare_table(prepare, tmp_path):
         return prepare(data=str(tmp_path / "changed.csv"), **changes)
 
     return prepared
+
+
+@pytest.fixture(scope="session")
+def fitted(prepare):
+    def results(table=None, **changes):
+        study = prepare(table, **changes)
+        return Results(study, *study.fit())
+
+    return results
+
+
+@pytest.fixture(scope="session")
+def report(cohort):
+    """A report from Python, with most of what the settings offer."""
+    return Report(
+        cohort,
+        outcome="memory",
+        exposures=["*lead*", "=1+1", "pcb1"],
+        covariates=["age", "site", "pcb2_flag"],
+        missing="drop",
+        title="a\x0bb",
+        labels={"memory": "<b>Memory", "<script>lead</script>": "Blood lead"},
+        units={"<script>lead</script>": "µg/dL"},
+        subset="pcb1 > -2",
+        log=["memory", "age"],
+        reference={"site": "@home"},
+        sensitivity={"Older <i>": {"subset": "age >= 50"}, "Crude": {"covariates": None}},
+        chains=2,
+        draws=500,
+    )
+
+
+@pytest.fixture(scope="session")
+def written(report, tmp_path_factory):
+    return report.save(tmp_path_factory.mktemp("report")).parent

@@ -33,6 +33,13 @@ def test_patterns_pass_over_other_roles_and_exclusions(prepare):
         ({"keep": "age"}, "no exposure 'age'"),
         ({"exposures": "memory"}, "named twice"),
         ({"covariates": "id"}, "'id' has 80 small categories"),
+        ({"log": "pcb1"}, "Exposures need none"),
+        ({"outcome": "weight", "log": "weight"}, "'weight' is zero or negative"),
+        ({"reference": "site=@home"}, "no categorical column in use"),
+        ({"covariates": "site", "reference": "site=home"}, "Did you mean '@home'"),
+        ({"labels": "memroy=Memory"}, "Did you mean 'memory'"),
+        ({"sensitivity": "A: {covariates: aeg}"}, "In the variant 'A': .* Did you mean 'age'"),
+        ({"sensitivity": "A: {data: b.csv}"}, "'A' cannot change 'data'"),
         ({"memory_limit": 1e-6}, "This model would need"),
         ({"out": __file__}, "not a folder"),
         ({"data": "nhanes_metals", "na_values": "9"}, "does not apply to a bundled table"),
@@ -46,3 +53,13 @@ def test_refusals(prepare, changes, message):
 def test_a_fit_hands_over_its_warnings(prepare):
     _, warnings = prepare(draws=10).fit()
     assert "have not converged" in warnings[0]
+
+
+def test_a_variant_without_a_covariate_does_not_make_it_an_exposure(prepare):
+    study = prepare(exposures="pcb?", covariates="pcb1", sensitivity="Crude: {covariates: []}")
+    assert study.variants["Crude"].model.specification.exposures == ["pcb2"]
+
+
+def test_the_reference_category_is_the_one_named(prepare):
+    fit, _ = prepare(covariates="site", reference="SITE=@HOME", missing="drop").fit()
+    assert fit.covariate_effects().index.tolist() == ["site[-north]", "site[<b>Zürich]"]

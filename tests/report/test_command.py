@@ -1,7 +1,9 @@
+import io
 import re
 import subprocess
 import sys
 from html import escape
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
@@ -32,12 +34,13 @@ def finished(cohort, tmp_path_factory):
     return root / "results/{a}", process
 
 
-def test_the_command_from_start_to_finish(finished, capsys):
+def test_the_command_from_start_to_finish(finished, capsys, monkeypatch):
     """One test, so that parallel test workers do not each write the report."""
     out, process = finished
     page = (out / "report.html").read_text("utf-8")
     assert process.stdout.strip().endswith("report.html")
     assert "Adjusting for age (smooth); site (categorical)" in process.stderr
+    assert "Encoding: utf-8" in process.stderr
     assert "Fitting the model" in process.stderr
     assert "Warning: The chains have not converged" in process.stderr
     assert "</b> The chains have not converged" in page
@@ -45,26 +48,27 @@ def test_the_command_from_start_to_finish(finished, capsys):
         assert part in page
     assert all(escape(name) in page for name in [*NAMES, "<b>Zürich"])
     assert not re.search(r'<script|<link|<b>Z|src="(?!data:)|href="(?!#)|papermill', page)
-    assert page.count("<img") == len(list(out.glob("figures/*.png"))) >= 8
+    assert page.count("<img") == len(list(out.glob("figures/*.png"))) >= 7
     terms = pd.read_csv(out / "tables/terms.csv", index_col=0)
     assert terms.index[0] == NAMES[0]
     assert terms.loc[NAMES[0], "selected"]
     assert terms.loc["'=1+1", "note"].startswith("kept")
 
-    # No identifiers, and no folder names in the page.
-    assert not [path for path, content in files(out).items() if b"PERSON" in content]
-    assert str(out.parents[2]) not in page
-
-    # Nor one person's category or extreme age.
-    assert [path.name for path, content in files(out).items() if b"Atoll" in content] == ["fit.nc"]
+    # No identifiers, no folder names, and not one person's category or extreme age.
+    contents = {path.name: content for path, content in files(out).items()}
+    contents["report.docx"] = ZipFile(out / "report.docx").read("word/document.xml")
+    for secret in ["PERSON", str(out.parents[2])]:
+        assert not [name for name, content in contents.items() if secret.encode() in content]
+    assert [name for name, content in contents.items() if b"Atoll" in content] == ["fit.nc"]
     curves = pd.read_csv(out / "tables/curves.csv", index_col=0)
     assert curves.loc["age", "value"].max() < 80
 
     # The saved settings give the saved fit again.
+    monkeypatch.chdir(out.parents[1])
     again, _ = analysis.prepare(command.parse(["report", str(out / "settings.yaml")])).fit()
     pd.testing.assert_frame_equal(again.summary(), sa.load(out / "fit.nc").summary())
 
-    # A run that fails inside the notebook.
+    # A run that fails in the fit.
     before = files(out)
     rerun = ["report", "-f", str(out / "settings.yaml"), "--out", str(out)]
     assert command.run([*rerun, "--thin", "0"]) == 2
@@ -83,6 +87,7 @@ def test_plain_papermill_with_several_outcomes(cohort_file, tmp_path):
     assert "unknown parameter" not in process.stderr
     assert '"stderr"' not in (tmp_path / "done.ipynb").read_text("utf-8")
     effects = pd.read_csv(tmp_path / "results/tables/exposure_effects_by_outcome.csv")
+    assert (tmp_path / "results/report.docx").exists()
     assert effects["outcome"].tolist() == outcomes
     assert effects["lower"][0] > 0 > effects["upper"][1]
 
@@ -125,3 +130,20 @@ def test_the_command_line_overrides_the_file(tmp_path):
 def test_the_notebook_can_be_found(capsys):
     assert command.run(["notebook"]) == 0
     assert capsys.readouterr().out.strip() == str(NOTEBOOK)
+
+
+def test_a_path_that_the_terminal_cannot_spell_is_no_failure(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    monkeypatch.setattr(command, "write_report", lambda settings: "Łódź/report.html")
+    assert command.run(["report", "a.csv", "--outcome", "y", "--exposures", "x"]) == 0
+    sys.stdout.seek(0)
+    assert sys.stdout.read().strip().endswith("report.html")
+
+
+def test_words_and_variants_on_the_command_line():
+    start = ["report", "a.csv", "--outcome", "y", "--exposures", "x"]
+    words = ["--labels", "x=Lead, total", "--labels", "y=a=b", "--subset", "age >= 60"]
+    variants = ["--sensitivity", "A: {prior: paper}", "--sensitivity", "B: {covariates: [a, b]}"]
+    settings = command.parse([*start, *words, *variants])
+    assert settings["labels"] == {"x": "Lead, total", "y": "a=b"}
+    assert settings["sensitivity"] == {"A": {"prior": "paper"}, "B": {"covariates": ["a", "b"]}}

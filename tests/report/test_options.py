@@ -1,10 +1,11 @@
 import json
+import re
 from pathlib import Path
 
 import papermill.iorw
 import pytest
 
-from sparseadd.report import NOTEBOOK, analysis, options
+from sparseadd.report import NOTEBOOK, analysis, options, sections
 
 ROOT = Path(__file__).parents[2]
 LEAST = {"data": "a.csv", "outcome": "y", "exposures": "x"}
@@ -22,11 +23,14 @@ def test_the_notebook_has_the_same_settings_and_defaults():
     defaults = {}
     exec("".join(cell["source"]), {}, defaults)
     assert defaults == {name: option.default for name, option in options.OPTIONS.items()}
+    shown = re.findall(r'report.section\("(.*?)"\)', "".join("".join(c["source"]) for c in cells))
+    assert shown == list(sections.SECTIONS)
 
 
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "book/your-data.md").read_text("utf-8")
-    assert [name for name in options.OPTIONS if f"`{name}`" not in manual] == []
+    settings = options.OPTIONS.keys() - options.READING.keys()
+    assert [name for name in settings if f"`{name}`" not in manual] == []
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.yaml")), ids=lambda path: path.stem)
@@ -97,3 +101,17 @@ def test_a_misspelt_papermill_parameter_is_refused():
     assert options.from_notebook(variables | {"In": ["mine = 1"], "mine": 1}) == variables
     with pytest.raises(ValueError, match="Did you mean 'family'"):
         options.from_notebook(variables | {"In": ["", cell]})
+
+
+def test_saved_settings_name_no_folder_above_the_working_one(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    for given, saved in [("work/data/a.csv", "data/a.csv"), ("secret/a.csv", "a.csv")]:
+        settings = options.checked(LEAST | {"data": tmp_path / given})
+        assert f"data: {saved}\n" in options.to_yaml(settings)
+
+
+def test_an_empty_list_of_missing_codes_is_passed_on(tmp_path):
+    settings = from_yaml(tmp_path, "na_values: []\nskip: []")
+    assert settings["na_values"] == settings["skip"] == []
+    assert from_yaml(tmp_path, options.to_yaml(settings)) == settings

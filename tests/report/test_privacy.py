@@ -1,9 +1,10 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 
 import sparseadd as sa
-from sparseadd.report import tables, wording
+from sparseadd.report import findings, privacy, tables
 
 
 @pytest.fixture
@@ -20,10 +21,9 @@ def test_a_rare_category_is_adjusted_for_but_never_named(prepare_table, table, o
     fit, (warning,) = study.fit()
     assert fit.design.factors["site"].levels == ("-north", "<b>Zürich", "@home", "!Atoll")
     assert study.screen.withheld == ["site[!Atoll]"]
-    counts = tables.sample(study).loc["site", "rows"]
-    assert (counts.index[-1], counts.iloc[-1], counts.sum()) == ("(rare)", 4, 320)
+    assert tables.sample(study).loc["site, n (%)"].iloc[-1:, 0].to_dict() == {"(rare)": "4 (1.2)"}
     assert "Atoll" not in warning + fit.diagnostics.rename(study.screen.scrub, level="of").to_csv()
-    assert "categories of site" in wording.withheld(study.screen)[0]
+    assert "categories of site" in next(findings.withheld(study))
     drawn = study.screen.for_drawing(fit, table)
     figure = sa.plots.traces(drawn, len(fit.diagnostics) - len(outcome))
     assert not [ax for ax in figure.axes if "Atoll" in ax.get_title()]
@@ -40,14 +40,11 @@ def test_curves_and_rugs_stop_short_of_the_extreme_rows(prepare_table, table):
     np.testing.assert_allclose(curve, fit.curve("age", at=curve.index))
 
 
-def test_a_column_in_which_few_people_differ_shows_no_effect(prepare_table, table):
-    study = prepare_table(table, exposures="pcb1,mirex", keep="mirex")
-    fit, _ = study.fit()
-    ranges = tables.ranges(study, fit)
-    assert list(ranges.index) == tables.featured(fit, ranges.index) == ["pcb1"]
-    assert "mirex rests on very few" in " ".join(
-        wording.findings(fit, tables.contrasts(fit, ranges))
-    )
+def test_a_column_in_which_few_people_differ_shows_no_effect(fitted, prepare_table, table):
+    results = fitted(table, exposures="pcb1,mirex", keep="mirex")
+    assert list(results.ranges.index) == results.featured == ["pcb1"]
+    assert "mirex rests on very few" in " ".join(findings.findings(results))
+    assert "transplant" not in tables.sample(prepare_table(table, covariates="transplant")).to_csv()
     assert prepare_table(table, covariates="transplant").screen.withheld == ["transplant"]
     with pytest.raises(ValueError, match="Too few rows differ in 'mirex'"):
         prepare_table(table, exposures="mirex")
@@ -64,4 +61,17 @@ def test_repeated_visits_do_not_make_two_people_many(prepare_table, table):
 
 def test_a_small_study_has_no_outer_percentiles(prepare_table, table):
     row = tables.exposures(prepare_table(table.head(40))).loc["pcb1"]
-    assert row.isna().tolist()[:5] == [True, False, False, False, True]
+    assert row.isna().tolist()[1:6] == [True, False, False, False, True]
+
+
+def test_a_rare_category_cannot_be_chosen_as_the_reference(prepare, table):
+    with pytest.raises(ValueError, match="Too few of the rows used have site"):
+        prepare(table, covariates="site", reference={"site": "!Atoll"})
+
+
+def test_no_hidden_count_follows_from_a_total():
+    counts = pd.DataFrame([[2, 30, 9], [40, 50, 60], [20, 25, 70]])
+    hidden = privacy.with_complements(counts < 5, counts, across=True)
+    assert hidden.iloc[0, 0]
+    assert 1 not in [*hidden.sum(axis=0), *hidden.sum(axis=1)]
+    assert not hidden.all(axis=None)

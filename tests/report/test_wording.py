@@ -1,8 +1,6 @@
-import re
-
 import pytest
 
-from sparseadd.report import tables, wording
+from sparseadd.report import wording
 
 
 @pytest.mark.parametrize(
@@ -26,35 +24,3 @@ def test_joined():
         "a, b and c",
         "a, b and 3 others",
     ]
-
-
-def test_methods_follow_the_settings(prepare):
-    counts = {"outcome": "visits", "family": "negative_binomial", "offset": "log_years"}
-    study = prepare(**counts, prior="paper", covariates="age", missing="drop", seed=7, draws=20)
-    fit, _ = study.fit()
-    text = wording.methods(study, fit)
-    for part in [
-        "negative binomial",
-        "offset was log_years",
-        "317 of the 320 rows",
-        "their ranks",
-        "fixed at 0.5",
-        "age (linear)",
-        "2 chains",
-        "seed 7",
-        "did not converge",
-    ]:
-        assert part in text
-    assert "random intercept" not in text
-    assert "interaction" not in text
-    contrasts = tables.contrasts(fit, tables.ranges(study, fit))
-    assert "the rate ratio is" in wording.findings(fit, contrasts)[1]
-
-
-@pytest.mark.parametrize("flip", [None, '_speed "$a$"'])
-def test_outcomes_that_cancel_in_the_overall_score_are_named(prepare, flip):
-    study = prepare(outcome=["memory", '_speed "$a$"'], flip=flip)
-    fit, _ = study.fit()
-    line = wording.findings(fit, tables.contrasts(fit, tables.ranges(study, fit)))[1]
-    assert re.search(r"is 1\.[^)]*\) for memory and −[^)]*\) for _speed", line)
-    assert ("opposite directions" in line) == (flip is None)
