@@ -1,10 +1,12 @@
 """How functions are compiled with numba."""
 
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -17,12 +19,28 @@ OPTIONS: dict[str, Any] = {
 }
 
 
+class _Cache(FunctionCache):
+    """numba's cache, except that a damaged file or a full disk only costs a compilation."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (pickle.UnpicklingError, EOFError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError, pickle.UnpicklingError, EOFError):
+            super().save_overload(sig, data)
+
+
 def entry_point(function: F) -> F:
     """Compile a function that Python calls from threads, and keep the result on disk."""
     compiled: Any = numba.njit(nogil=True, **OPTIONS)(function)
     # With no folder that can be written, each process compiles for itself.
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 
