@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 
 import matplotlib as mpl
 
-from sparseadd.report import NOTEBOOK, Report, options
+from sparseadd.report import NOTEBOOK, options
+from sparseadd.report.document import Report
 from sparseadd.support.messages import listed
 
 _USAGE = "%(prog)s DATA --outcome NAMES --exposures NAMES [options]\n       %(prog)s -f study.yaml"
