@@ -1,3 +1,5 @@
+import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,7 @@ def write(root, files):
 
 
 def contents(root):
-    files = [path for path in root.rglob("*") if path.is_file()]
+    files = [path for path in root.rglob("*") if path.is_file() and "lock" not in path.name]
     return {path.relative_to(root).as_posix(): path.read_text() for path in files}
 
 
@@ -65,6 +67,53 @@ def test_an_error_at_any_move_leaves_the_earlier_report_whole(out, second, monke
     with pytest.raises(PermissionError):
         folder.publish(second, out)
     assert contents(out) == before
+
+
+def test_a_kill_at_any_move_mixes_nothing_and_the_next_run_undoes_it(out, second, monkeypatch):
+    before, replace, killed = contents(out), Path.replace, []
+
+    def recorded(path, target):
+        replace(path, target)
+        killed.append(shutil.copytree(out, out.with_name(f"killed {len(killed)}")))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", recorded)
+        folder.publish(second, out)
+    assert len(killed) == 7
+    for left in killed:
+        shown = {k: text for k, text in contents(left).items() if k[0] != "." and text != "mine"}
+        assert len(set(shown.values())) <= 1
+        assert folder.PAGE not in shown or shown == contents(second)
+        folder.check(left)
+        assert contents(left) == before
+
+
+def test_a_second_report_waits_for_the_first(out, second, tmp_path, monkeypatch):
+    third = write(tmp_path / "third", {"report.html": "third", "figures/a.pdf": "third"})
+    rival = threading.Thread(target=folder.publish, args=(third, out))
+    replace = Path.replace
+
+    def overtaken(path, target):
+        if path.name == "terms.csv" and rival.ident is None:
+            rival.start()
+            rival.join(0.3)
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", overtaken)
+    folder.publish(second, out)
+    rival.join()
+    found = contents(out)
+    del found[folder.MANIFEST]
+    assert found == contents(third) | {"notes.txt": "mine", "tables/mine.csv": "mine"}
+
+
+def test_a_private_draft_does_not_make_a_private_report(second, tmp_path):
+    for path in second.rglob("*"):
+        path.chmod(0o700)
+    out = write(tmp_path / "shared", {"notes.txt": "mine"})
+    folder.publish(second, out)
+    assert (out / folder.PAGE).stat().st_mode == (out / "notes.txt").stat().st_mode
+    assert (out / folder.TABLES).stat().st_mode == out.stat().st_mode
 
 
 def test_a_file_is_no_folder(out):
