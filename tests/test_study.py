@@ -123,7 +123,7 @@ def test_a_changed_setting_reuses_nothing(change, tmp_path, monkeypatch):
 def test_a_bad_result_names_its_job(result, message):
     with pytest.raises(ValueError, match=message) as caught:
         run(methods={"m": lambda synthetic, seed: result})
-    assert "'scenario': 'a', 'replicate': 0, 'method': 'm'" in caught.value.__notes__[0]
+    assert "'scenario': 'a', 'replicate': 0, 'method': 'm'" in caught.value.__notes__[-1]
 
 
 @pytest.mark.parametrize(
