@@ -1,5 +1,9 @@
-"""The scripts in data/scripts, on synthetic files with CDC's table names, variables and codes."""
+"""The scripts in data/scripts, on synthetic files with CDC's table names, variables and codes.
 
+Every value is invented, and no respondent number is a real one.
+"""
+
+import os
 import runpy
 import shutil
 import zipfile
@@ -12,9 +16,12 @@ import pytest
 
 import sparseadd as sa
 
-ROOT = Path(__file__).parents[1]
-pesticides = runpy.run_path(ROOT / "data/scripts/make_nhanes_pesticides.py")
-metals = runpy.run_path(ROOT / "data/scripts/make_nhanes_metals.py")
+SCRIPTS = Path(__file__).parents[1] / "data/scripts"
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(SCRIPTS)
+    pesticides = runpy.run_path(SCRIPTS / "make_nhanes_pesticides.py")
+    mortality = runpy.run_path(SCRIPTS / "make_nhanes_mortality.py")
+metals = runpy.run_path(SCRIPTS / "make_nhanes_metals.py")
 NA = np.nan
 
 # Seven people a cycle. The sixth has no score, and the seventh no urinary marker.
@@ -28,7 +35,7 @@ QUESTIONS = {
         "RIDRETH3": [1, 2, 4, 6, 7, 3, 3],
         "DMDEDUC2": [1, 5, 7, 9, 3, 3, 3],
         "INDFMPIR": [0, 5, NA, 1.5, 2, 2, 2],
-        "SDMVSTRA": 96,
+        "SDMVSTRA": 901,
         "SDMVPSU": 2,
     },
     "SMQ": {"SMQ020": [2, 1, 1, 1, 9, 2, 2], "SMQ040": [NA, 1, 2, 3, NA, NA, NA]},
@@ -39,7 +46,7 @@ QUESTIONS = {
         "ALQ130": [NA, NA, 2, 4, 1, NA, NA],
     },
     "BMX": {"BMXBMI": 25.5},
-    "ALB_CR": {"URXUCR": 67},
+    "ALB_CR": {"URXUCR": 111.5},
 }
 UPHOPM = "URX24D URD24DLC URX4FP URD4FPLC URXOPM URDOPMLC URXOXY URDOXYLC URXPAR URDPARLC "
 UPHOPM += "URXTCC URDTCCLC"
@@ -71,11 +78,11 @@ def site(tmp_path_factory):
             results[2] = 3
         tables[name] = {v: flags if v.endswith("LC") else results for v in variables.split()}
         if urine:
-            tables[name]["WTSC2YR"] = [0 if np.isnan(result) else 32071.05282 for result in results]
+            tables[name]["WTSC2YR"] = [0 if np.isnan(result) else 12345.67891 for result in results]
         if name.startswith(("DEET", "COTNAL")):
             tables[name]["URXUCR"] = 1
     for name, variables in tables.items():
-        year, first = (2011, 62161) if name.endswith("G") else (2013, 73557)
+        year, first = (2011, 900001) if name.endswith("G") else (2013, 910001)
         table = pd.DataFrame({"SEQN": range(first, first + 7), **variables}, dtype=float)
         table = table.drop(index=[1] if name == "PBCD_H" else []).sample(frac=1, random_state=0)
         path = root / f"{year}/DataFiles/{name}.xpt"
@@ -93,10 +100,10 @@ def folder(site, tmp_path):
     return tmp_path / "files"
 
 
-def run(folder, source=None):
+def run(folder, source=None, script=pesticides):
     out = folder.parent / "table.csv"
     fetch = ["--download", "--source", source.as_uri()] if source else []
-    pesticides["main"]([str(folder), "--out", str(out), *fetch])
+    script["main"]([str(folder), "--out", str(out), *fetch])
     return pd.read_csv(out)
 
 
@@ -112,27 +119,30 @@ def test_pesticide_table(folder):
         "income_poverty_ratio": [0, 5, NA, 1.5, 2],
         "smoking": ["never", "current", "current", "former", NA],
         "drinks_per_year": [0, 0, 3 * 52 * 2, 2 * 12 * 4, NA],
-        "urine_creatinine": [67] * 5,
+        "urine_creatinine": [111.5] * 5,
         "test_language": ["english", "spanish", "asian", "english", "english"],
         "d24": [0.07, 2.5, 3, 4, 5],
         "deet": [0.07, 2.5, NA, 4, 5],
         "deet_below_lod": [1, 0, NA, 0, 0],
-        "survey_weight": [32071.05282] * 5,
+        "survey_weight": [12345.67891] * 5,
     }
     expected = pd.DataFrame({name: values * 2 for name, values in expected.items()})
     pd.testing.assert_frame_equal(table[list(expected)], expected, check_exact=True)
-    assert table.seqn.tolist() == [*range(62161, 62166), *range(73557, 73562)]
+    assert table.seqn.tolist() == [*range(900001, 900006), *range(910001, 910006)]
     assert table.groupby("cycle")[["tcpy", "dmp", "blood_lead"]].count().T.to_dict("list") == {
         "2011-2012": [0, 4, 4],
         "2013-2014": [5, 0, 3],
     }
 
 
+def reference_columns(name):
+    if "SPARSEADD_SHARED_DATA" not in os.environ:
+        pytest.skip("SPARSEADD_SHARED_DATA does not name a folder of reference tables")
+    return list(pd.read_csv(Path(os.environ["SPARSEADD_SHARED_DATA"], name), nrows=0))
+
+
 def test_columns_are_those_of_the_reference_table(folder):
-    reference = ROOT.parent / "shared/data/nhanes_cognition_pesticides.csv"
-    if not reference.exists():
-        pytest.skip("the reference table is not on this machine")
-    assert list(run(folder)) == list(pd.read_csv(reference, nrows=0))
+    assert list(run(folder)) == reference_columns("nhanes_cognition_pesticides.csv")
 
 
 def test_download_fetches_what_is_absent(site, folder, tmp_path, capsys):
@@ -159,6 +169,87 @@ def test_absent_and_wrong_files_end_with_one_line(folder, tmp_path):
     shutil.copy(folder / "BMX_G.XPT", folder / "cfq_g.xpt")
     with pytest.raises(SystemExit, match="lacks CFDCST1"):
         run(folder)
+
+
+# Eligibility, death and cause, then months from the interview and from the examination. The last
+# four people are ineligible, under 20, of weight zero, and outside the subsample.
+FOLLOW_UP = [
+    ("10", 171, 170),
+    ("11001", 13, 12),
+    ("11002", 1, 0),
+    ("11010", 101, 100),
+    ("11", 51, 50),
+    ("3.", ".", "."),
+    *[("10", 61, 60)] * 3,
+]
+
+
+@pytest.fixture(scope="module")
+def mortality_site(tmp_path_factory):
+    root = tmp_path_factory.mktemp("mortality")
+    for year, suffix in zip(range(2005, 2016, 2), "DEFGHI", strict=True):
+        people = range(100 * year, 100 * year + 9)
+        symbols = ["BA", "CD", "CO", "CS", "MO", "PB", "SB", "TL", "TU", "UR"]
+        symbols += ["MN", "SN"] if year >= 2011 else []
+        urine = {f"URXU{symbol}": [k + 0.5, NA, *[7] * 7] for k, symbol in enumerate(symbols)}
+        urine |= {f"URDU{symbol}LC": [symbol == "CD", *[0] * 8] for symbol in symbols}
+        demographics = {"RIDAGEYR": [20, 85, 50, 50, 50, 50, 19, 50, 50], "RIAGENDR": [2, *[1] * 8]}
+        demographics |= {"RIDRETH1": [1, 2, 3, 4, *[5] * 5], "DMDEDUC2": [9, *[2] * 8]}
+        tables = {
+            "DEMO": demographics | {"INDFMPIR": 0, "SDMVSTRA": year, "SDMVPSU": 1},
+            "SMQ": {"SMQ020": 1, "SMQ040": 3},
+            "BMX": {"BMXBMI": 25.5},
+            "ALB_CR": {"URXUCR": 111.5},
+            "PBCD": {"LBXBPB": 1, "LBXBCD": 2, "LBXTHG": 3, "LBDTHGLC": 1},
+            "UM" if year >= 2013 else "UHM": urine | {"WTSA2YR": [*[600] * 7, 0, NA]},
+        }
+        (root / f"{year}/DataFiles").mkdir(parents=True)
+        for name, variables in tables.items():
+            table = pd.DataFrame({"SEQN": people, **variables}, dtype=float)[::-1]
+            path = root / f"{year}/DataFiles/{name}_{suffix}.xpt"
+            pyreadstat.write_xport(table, path, file_format_version=5)
+        lines = [
+            f"{person:<14}{status:<28}{interview:<3}{examination}\r\n".encode()
+            for person, (status, interview, examination) in zip(people, FOLLOW_UP, strict=True)
+        ]
+        (root / f"NHANES_{year}_{year + 1}_MORT_2019_PUBLIC.dat").write_bytes(b"".join(lines))
+    return root
+
+
+def test_mortality_table(mortality_site, tmp_path, capsys):
+    table = run(tmp_path / "files", mortality_site, mortality)
+    assert capsys.readouterr().out.count("Fetching") == 42
+    expected = {
+        "months": [170, 12, 0, 100, 50],
+        "died": [0, 1, 1, 1, 1],
+        "cause": [NA, "heart", "cancer", "other", "other"],
+        "age": [20, 85, 50, 50, 50],
+        "sex": ["female", *["male"] * 4],
+        "race_ethnicity": ["mexican_american", "other_hispanic", "white", "black", "other"],
+        "education": [NA, 2, 2, 2, 2],
+        "survey_weight": [100] * 5,
+        "urine_cadmium": [1.5, NA, 7, 7, 7],
+        "urine_cadmium_below_lod": [1, NA, 0, 0, 0],
+        "urine_tungsten": [8.5, NA, 7, 7, 7],
+        "urine_tungsten_below_lod": [0, NA, 0, 0, 0],
+        "blood_mercury": [3] * 5,
+    }
+    expected = pd.DataFrame({name: values * 6 for name, values in expected.items()})
+    pd.testing.assert_frame_equal(table[list(expected)], expected, check_exact=True)
+    assert table.groupby("cycle").urine_tin.count().tolist() == [0, 0, 0, 4, 4, 4]
+
+
+def test_mortality_columns_are_those_of_the_reference_table(mortality_site, tmp_path):
+    expected = reference_columns("nhanes_metals_mortality.csv")
+    assert list(run(tmp_path / "files", mortality_site, mortality)) == expected
+
+
+def test_a_mortality_file_that_is_cut_short_is_refused(mortality_site, tmp_path):
+    name = "NHANES_2005_2006_MORT_2019_PUBLIC.dat"
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files" / name).write_bytes((mortality_site / name).read_bytes()[:200])
+    with pytest.raises(SystemExit, match="lacks some respondents"):
+        run(tmp_path / "files", mortality_site, mortality)
 
 
 def test_metals_extract_repairs_the_package(tmp_path):
