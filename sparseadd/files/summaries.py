@@ -31,10 +31,10 @@ def check_no_summaries(table: pd.DataFrame, rows: pd.Index) -> None:
 
 
 def _leading(numbers: np.ndarray, labels: np.ndarray) -> list[int]:
-    """Which of the first rows summarise the rest. An odd label is unlike those further down."""
+    """Which of the first rows summarise the rest. An odd label looks like no identifier."""
     edge = min(_EDGE, (len(labels) - 1) // 2)
-    usual = {"0", *map(form_of, labels[edge : edge + 10 * TOP])}
-    odd = [form_of(label) not in usual for label in labels[:edge]]
+    usual = set(map(form_of, labels[edge : edge + 10 * TOP]))
+    odd = [form not in usual and not form.endswith("0") for form in map(form_of, labels[:edge])]
     for size in range(edge, 0, -1):
         found = _summaries(numbers[:size], numbers[size:], odd[:size])
         if any(found) and (found[-1] or odd[size - 1]):
@@ -55,14 +55,13 @@ def _summaries(block: np.ndarray, body: np.ndarray, odd: list[bool]) -> list[boo
     quantiles: Any = np.nanquantile(body, np.arange(5) / 4, 0) if any(odd) and body.size else []
     lowest = np.fmin.reduce(body)
     second = np.fmin.reduce(np.where(body > lowest, body, np.nan))
-    step = _last_digit(body[:_EDGE]).min(0)
     found = []
     for row, digit, is_odd in zip(block, _last_digit(block), odd, strict=True):
         statistics = np.array([*moments, *(quantiles if is_odd else [])])
         error, filled = np.abs(statistics - row), np.isfinite(row)
         agrees = error <= 0.51 * digit + 1e-9 * np.abs(row)
         # The chance that a participant has such a value. Coarse agreement is no evidence.
-        density = np.minimum(step, digit) * sd / (2 * (sd**2 + (row - mean) ** 2))
+        density = digit * sd / (2 * (sd**2 + (row - mean) ** 2))
         chance = np.maximum(density, (body == row).sum(0) / count)
         telling = agrees & (chance < 0.1) & (error <= 0.1 * np.minimum(sd, np.abs(row)))
         chances = np.where(telling, chance, 1).prod(1)

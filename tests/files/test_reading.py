@@ -89,6 +89,7 @@ def test_untidy_text_reads_as_the_clean_file(form, read):
     ("content", "message", "options"),
     [
         (CLEAN.replace("lead\n", "lead\n,,years,µg/dL\n"), r"skip=\[2\]", {"skip": 2}),
+        (CLEAN.replace("lead\n", "lead\n,,-,-\n"), r"skip=\[2\] if", {"skip": 2}),
         (CLEAN + "Total,,132,1.25\n", r"summary.*skip=\[5\]", {"skip": [5]}),
         (CLEAN + "Total (n=3),,132,1.25\n", r"summary.*skip=\[5\]", {"skip": [5]}),
         (CLEAN + "Min,,34,0\nMax,,51,1.25\n", r"summary.*skip=\[5, 6\]", {"skip": [5, 6]}),

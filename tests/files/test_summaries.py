@@ -61,6 +61,12 @@ def test_quantiles_are_found_under_a_label_in_any_language(rows):
     assert f"skip={list(range(52, 52 + len(extra)))}" in str(refusal.value)
 
 
+def test_the_lowest_participant_may_have_an_identifier_of_another_form():
+    table = cohort(30).drop(columns="sex").astype(float).apply(np.sort)
+    table.loc[0] = [0.01, 0.01, 0.01, 0.01, 18]
+    check(table.rename(index=lambda k: f"P{k}" if k else "pilot-1").reset_index())
+
+
 def test_a_mean_is_found_beside_a_row_number_and_censored_cells():
     table = cohort(50).astype(float)
     table.loc[:9, "a"] = np.nan
