@@ -14,6 +14,7 @@ parts:
       - file: real-mixture
       - file: families
       - file: your-data
+      - file: files
       - file: report
   - caption: Penalized splines
     chapters:
@@ -33,6 +34,7 @@ parts:
           - file: api-model
           - file: api-fit
           - file: api-plots
+          - file: api-report
           - file: api-files
           - file: api-splines
           - file: api-varying
