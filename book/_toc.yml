@@ -4,6 +4,7 @@ parts:
   - caption: The sparse additive model
     chapters:
       - file: model
+      - file: default-model
       - file: computation
       - file: simulations
       - file: accuracy

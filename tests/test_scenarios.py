@@ -1,5 +1,7 @@
 """The stored results of other methods must belong to the data sets that the code makes today."""
 
+import pytest
+
 from sparseadd import datasets, scenarios, study
 from sparseadd.cohort import Cohort
 
@@ -7,9 +9,18 @@ from sparseadd.cohort import Cohort
 def test_the_rivals_saw_todays_data_sets():
     stored = datasets.load("results/rivals")
     assert set(stored.scenario) == set(scenarios.ALL)
-    assert (stored.groupby("scenario").method.nunique() == 3).all()
+    for _, methods in stored.groupby("scenario").method:
+        assert set(methods) >= {"MARS", "mgcv", "Group lasso"}
     for (name, replicate), seen in stored.groupby(["scenario", "replicate"]).fingerprint:
         assert set(seen) == {study.dataset(name, scenarios.ALL[name], replicate).fingerprint}
+
+
+@pytest.mark.parametrize("name", ["wei_default", "wei_paper", "wei_chains"])
+def test_our_stored_scores_are_of_the_data_sets_that_the_rivals_saw(name):
+    keys = ["scenario", "replicate", "fingerprint"]
+    ours = datasets.load(f"results/{name}")[keys]
+    theirs = datasets.load("results/rivals")[keys].drop_duplicates()
+    assert len(ours.merge(theirs)) == len(ours) > 0
 
 
 def test_the_rivals_saw_todays_cohort():

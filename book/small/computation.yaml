@@ -1,5 +1,6 @@
 seed: 1
 rows: 120
 exposures: 6
-draws: 1000
-replicates: 4000
+draws: 200
+chains: 8
+replicates: 2000

@@ -1,5 +1,6 @@
+rows: 100
+exposures: 8
+distribution: ar1
 replicates: 2
-draws: 100
 alphas: [0.2]
-checks: 2
-workers: 1
+draws: 100

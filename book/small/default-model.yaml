@@ -1,0 +1,4 @@
+seed: 1
+rows: 200
+exposures: 8
+studies: 2
