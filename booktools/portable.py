@@ -9,7 +9,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 from booktools import chapters, references
 
 # Code comes first in each pattern, so that an example of the syntax is left as it is.
-_CODE = r"```\w+\n.*?```|(?<!`)``[^`\n].*?``|`[^`]+`"
+_CODE = r"```\w+\n.*?```|(?<!`)``[^`\n].*?``|(?<!`)`[^`]+`"
 _ROLE = re.compile(rf"\{{(?P<role>doc|cite:[tp])\}}`(?P<target>[^`]+)`|{_CODE}", re.DOTALL)
 _LINK = re.compile(
     rf"\[(?P<text>[^][]+)\]\((?:(?P<page>[\w-]+)\.(?:ipynb|md))?(?:#(?P<label>[\w.-]+))?\)|{_CODE}",

@@ -18,6 +18,11 @@ def test_citations_become_text_and_a_list_of_references():
     assert "Tibshirani" in listed
 
 
+def test_a_fence_does_not_hide_the_roles_in_and_after_its_box():
+    text, _ = written_out("```{note}\n{cite:t}`wei2020`\n```\n\n{cite:t}`wei2020`")
+    assert text.count("Wei et al. (2020)") == 2
+
+
 def test_links_lead_to_the_notebook_that_holds_their_target():
     text = "{doc}`index`, {doc}`here <index>` and [citing](#how-to-cite)"
     title = references.titles()["index"]
