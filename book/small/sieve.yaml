@@ -1,4 +1,4 @@
 seed: 1
 studies: 20
 rows: 60
-growth_studies: 2
+nests: 24
