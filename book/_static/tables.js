@@ -1,6 +1,6 @@
 // A table that is wider than the page says so, and keeps its row labels in view as it scrolls.
 function markWideTable(table) {
-  const frame = table.closest(".text_html, .pst-scrollable-table-container");
+  const frame = table.closest('[style*="overflow"], .text_html, .pst-scrollable-table-container');
   const firstRow = table.tBodies[0]?.rows[0];
   if (!frame || !firstRow) return;
 
