@@ -5,9 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from sparseadd.support.types import Floats
+from sparseadd.sampling.regression import Expansion, Regression
+from sparseadd.support.types import Floats, Integers
 
 # Gives the draws of a variable of the posterior, with the chains end to end.
 DrawsOf = Callable[[str], NDArray[Any]]
@@ -21,6 +23,7 @@ class Family:
     ratio: ClassVar[str | None] = None  # what the exponential of an effect is called
     labelled: ClassVar[bool] = False  # whether the outcome is one of two labels
     quantity: ClassVar[str] = "mean"  # what the outcome's mean is called
+    in_sets: ClassVar[bool] = False  # whether rows are compared within sets, and have no density
 
     def check(self, values: Floats, name: str) -> None:
         """Refuse values that the outcome cannot take."""
@@ -49,6 +52,24 @@ class Family:
     def linearize(self, y: Floats, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
         """The slope of each row's log likelihood in η, and minus its second derivative."""
         return y - eta, np.ones(eta.shape)
+
+    def expand(self, data: Regression, eta: Floats, dispersion: float) -> Expansion:
+        """The log likelihood to second order, averaged over the draws of η, (draw, row)."""
+        slope, curvature = self.linearize(data.y[0], eta, dispersion)
+        return Expansion(slope.mean(axis=0) * data.count, curvature.mean(axis=0) * data.count)
+
+    def log_likelihood(self, data: Regression, eta: Floats, dispersion: Floats) -> Floats:
+        """The total for each draw of η, (draw, row)."""
+        return data.count @ self.log_density(data.y, eta.T[None], dispersion)
+
+    def given_the_rest(
+        self, data: Regression, eta: Floats, rows: Integers, nuisance: Floats, rng: Generator
+    ) -> tuple[Integers, Callable[[Floats], Floats]]:
+        """Those of `rows` whose η can change at once, and their log likelihoods as a function of it.
+
+        Here η is one draw, as (outcome, row).
+        """
+        return rows, lambda link: self.log_density(data.y[:, rows], link[..., None], nuisance)[:, 0]
 
     def advice(self, outcome: pd.Series) -> str:
         """The usual reasons why chains fail to converge."""

@@ -1,10 +1,14 @@
 """Continuous outcomes, one or several."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.random import Generator
 
 from sparseadd.families.base import DrawsOf, Family
 from sparseadd.sampling.arrays import GAUSSIAN
-from sparseadd.support.types import Floats
+from sparseadd.sampling.regression import Regression
+from sparseadd.support.types import Floats, Integers
 
 
 class Gaussian(Family):
@@ -24,6 +28,13 @@ class Gaussian(Family):
 
     def log_density(self, y: Floats, link: Floats, nuisance: Floats) -> Floats:
         return normal_log_density(y[..., None] - link, nuisance)
+
+    def given_the_rest(
+        self, data: Regression, eta: Floats, rows: Integers, nuisance: Floats, rng: Generator
+    ) -> tuple[Integers, Callable[[Floats], Floats]]:
+        y, inverse = data.y[:, rows], np.linalg.inv(nuisance[0])
+        precision = 1.0 if data.precision is None else data.precision[rows]
+        return rows, lambda link: -precision * ((y - link) * (inverse @ (y - link))).sum(axis=0) / 2
 
 
 def normal_log_density(residuals: Floats, covariance: Floats) -> Floats:

@@ -12,7 +12,7 @@ from sparseadd.model.inference import Run
 from sparseadd.model.specification import Specification
 from sparseadd.results import thresholding
 from sparseadd.results.fit import Intercepts, SparseAdditiveFit
-from sparseadd.sampling.arrays import Regression
+from sparseadd.sampling.regression import Regression
 from sparseadd.support import parallel
 from sparseadd.terms import design
 from sparseadd.terms.design import AdditiveDesign

@@ -11,9 +11,10 @@ from sparseadd.model import labelling
 from sparseadd.model.labelling import Sample
 from sparseadd.results import diagnostics
 from sparseadd.sampling import problems
-from sparseadd.sampling.arrays import Problem, Regression
+from sparseadd.sampling.arrays import Problem
 from sparseadd.sampling.chains import SAMPLERS, Chains
 from sparseadd.sampling.draws import Draws
+from sparseadd.sampling.regression import Regression
 from sparseadd.support import parallel
 from sparseadd.support.arguments import check_choice, check_count
 from sparseadd.terms.design import AdditiveDesign

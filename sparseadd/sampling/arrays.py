@@ -7,14 +7,13 @@ so that an effect common to all outcomes shows in the last whitened outcome alon
 Axes: J blocks, S shapes, D the widest block, P columns, L rows, N outcomes, G groups.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sparseadd.sampling.matched_sets import MatchedSets
+from sparseadd.sampling.risk_sets import RiskSets
 from sparseadd.support.types import Floats, Integers
 
 # A block has a variance for the curve that all outcomes share (λ for one outcome, ω for several),
@@ -22,7 +21,7 @@ from sparseadd.support.types import Floats, Integers
 SHARED, SPECIFIC = 0, 1
 # The pool of a block whose variances are known.
 KNOWN = -1
-GAUSSIAN, BINOMIAL, NEGATIVE_BINOMIAL = 0, 1, 2
+GAUSSIAN, BINOMIAL, NEGATIVE_BINOMIAL, COX, MATCHED = range(5)
 
 
 class Blocks(NamedTuple):
@@ -62,7 +61,8 @@ class Noise(NamedTuple):
 
     shape: float
     scale: float
-    rows: int  # how many rows the design stands for
+    rows: float  # how many independent rows the design stands for
+    known: bool  # whether σ is fixed at one
     correlated: bool
     missing: Integers  # (cells, 2) the row and outcome of each value that was not observed
 
@@ -113,6 +113,9 @@ class Rows(NamedTuple):
     family: int
     exact: bool  # if not, the Gaussian with these weights and working outcome stands in
     y: Floats
+    count: Floats  # how many times each of those rows counts
+    risk_sets: RiskSets
+    matched_sets: MatchedSets
     weight: Floats  # (L,)
     working: Floats  # (L,)
     eta: Floats  # (2, L)
@@ -166,54 +169,3 @@ class Problem(NamedTuple):
     noise: Noise
     response: Floats  # (N, L)
     rows: Rows | None
-
-
-class Penalty(NamedTuple):
-    """What the sampler needs to know of a term's prior."""
-
-    columns: slice  # the term's columns in the design
-    free: int  # how many of them, at the front, are exempt from the penalty
-    factors: Floats  # (S, width, width) under shape s the others are factors[s] @ N(0, λ I)
-    lead: Floats  # (width,) their coefficients for a straight line, by which terms are paired
-    pool: int
-
-
-class Likelihood(Protocol):
-    """What the set-up of a sampler needs of a family."""
-
-    code: ClassVar[int]
-
-    def starting_link(self, y: Floats) -> Floats: ...
-
-    def linearize(self, y: Floats, eta: Floats, dispersion: float) -> tuple[Floats, Floats]: ...
-
-
-@dataclass(frozen=True)
-class Regression:
-    """A model as the samplers get it. Columns that belong to no term are exempt from penalties."""
-
-    columns: Callable[[Integers], Floats]  # the design at some rows, as (columns, rows)
-    width: int
-    y: Floats  # (N, rows), NaN where missing
-    penalties: Sequence[Penalty]
-    hyperpriors: Hyperpriors
-    noise_prior: tuple[float, float]
-    free_variance: float  # of an exempt coefficient, in units of the noise; may be infinite
-    floor: float  # as a share of the variance that the data can just detect
-    family: Likelihood
-    correlated: bool = True
-    offset: Floats | float = 0.0
-    group: Integers | None = None
-
-    @cached_property
-    def free(self) -> Integers:
-        """The positions of the exempt columns."""
-        exempt = np.ones(self.width, dtype=bool)
-        for penalty in self.penalties:
-            exempt[penalty.columns][penalty.free :] = False
-        return np.flatnonzero(exempt)
-
-    @cached_property
-    def order(self) -> Integers:
-        """The design's columns as the samplers hold them: the exempt ones first."""
-        return np.concatenate([self.free, np.setdiff1d(np.arange(self.width), self.free)])

@@ -7,7 +7,8 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from sparseadd.sampling.arrays import KNOWN, Blocks, Pairs, Penalty, Regression
+from sparseadd.sampling.arrays import KNOWN, Blocks, Pairs
+from sparseadd.sampling.regression import Penalty, Regression
 from sparseadd.support.types import Floats, Integers
 
 _FLAT = 1e30

@@ -170,6 +170,7 @@ class CollapsedChain:
                 self.rows.dispersion[:] = problem.rows.dispersion
                 self.run(trace, 0, 1, 1)
             self.rows = self.rows._replace(exact=exact)
+            self.rows.log_likelihood[:] = 0
         self.state.moves[:] = 0
         # From here on, memory order lets the processor fetch a large design ahead.
         self.state.order.sort()

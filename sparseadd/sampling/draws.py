@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sparseadd.sampling.arrays import Problem, Regression, Trace
+from sparseadd.sampling.arrays import Problem, Trace
 from sparseadd.sampling.blocks import Projection
+from sparseadd.sampling.regression import Regression
 from sparseadd.support.types import Floats, Integers
 
 _VARIATION_DRAWS = 1000
@@ -71,7 +72,8 @@ class Draws:
                 fitted += dropped[on]
                 dropped[on], losses[:, k] = fitted, losses[:, k + 1]
                 losses[on, k] = np.einsum("dbi,dbi->d", fitted, fitted)
-        return lost[:, :1] / (lost[:, :1] + self.regression.y.size + lost)
+        noise = self.regression.y.size / self.regression.temperature
+        return lost[:, :1] / (lost[:, :1] + noise + lost)
 
     def take_coefficients(self) -> NDArray[np.float32]:
         """The design's coefficients, as (chain, draw, outcome, column). This uses the trace up."""
@@ -86,6 +88,12 @@ class Draws:
             if (np.diff(places) < 0).any():
                 theta[..., :width] = theta[..., places]
         return self.trace.theta[..., :width]
+
+    def coefficients_of_one_outcome(self) -> NDArray[np.float32]:
+        """A copy of the design's coefficients where σ is fixed at one, as (draw, column)."""
+        theta = self.trace.theta[:, :, 0].copy()
+        theta[..., : len(self.regression.free)] = self.free_coefficients()[:, :, 0]
+        return theta.reshape(-1, theta.shape[-1])[:, np.argsort(self.regression.order)]
 
     def span(self, block: int) -> slice:
         """A block's columns in the trace."""

@@ -1,4 +1,4 @@
-"""The log likelihood row by row, for binary and count outcomes and for random intercepts.
+"""The log likelihood row by row, for outcomes that are not Gaussian and for random intercepts.
 
 When a block moves, the random intercepts move against it by the amount that keeps them near their
 conditional mean. The block then sees, exactly or nearly, the likelihood with them integrated out.
@@ -12,7 +12,9 @@ from scipy.special import expit
 from sparseadd.sampling import noise
 from sparseadd.sampling.arrays import (
     BINOMIAL,
+    COX,
     GAUSSIAN,
+    MATCHED,
     NEGATIVE_BINOMIAL,
     Blocks,
     Noise,
@@ -20,6 +22,8 @@ from sparseadd.sampling.arrays import (
     State,
 )
 from sparseadd.sampling.kernels import accept, copy, dot
+from sparseadd.sampling.matched_sets import conditional_likelihood
+from sparseadd.sampling.risk_sets import partial_likelihood
 from sparseadd.support.compiling import inlined, kernel
 from sparseadd.support.types import Floats
 
@@ -56,24 +60,39 @@ def logistic(x: float, softplus: float, chance: float) -> tuple[float, float]:
     return softplus + max(x - _REACH, 0.0), (chance + rise) / (1 + rise)
 
 
+@inlined
+def _successes_in_trials(rows: Rows, eta: Floats, values: Floats, slope: Floats) -> None:
+    """Binary outcomes and counts are both y successes in some trials, with log odds η − shift."""
+    y, size = rows.y, rows.dispersion[0]
+    shift, fixed, extra = (
+        (0.0, 1.0, 0.0) if rows.family == BINOMIAL else (math.log(size), size, 1.0)
+    )
+    # The processor overlaps the rows of two short loops, and not those of one long one.
+    for i in range(len(y)):
+        values[i], slope[i] = look_up(eta[i] - shift)
+    for i in range(len(y)):
+        trials = fixed + extra * y[i]
+        softplus, chance = logistic(eta[i] - shift, values[i], slope[i])
+        values[i] = rows.count[i] * (y[i] * eta[i] - trials * softplus)
+        slope[i] = rows.count[i] * (y[i] - trials * chance)
+
+
 @kernel
 def evaluate(rows: Rows, side: int) -> float:
-    """Fill in the log likelihood and its slope from η. Return its gain over the current one."""
+    """Fill in the log likelihood and its slope from η. Return its gain over the current one.
+
+    A likelihood of sets has no term for each row, and its total stands in the first place.
+    """
     eta, values, slope, y = rows.eta[side], rows.log_likelihood[side], rows.slope[side], rows.y
     first_gaussian = len(y)
     if rows.family == GAUSSIAN or not rows.exact:
         first_gaussian = 0
+    elif rows.family == COX:
+        values[0] = partial_likelihood(rows.risk_sets, y, rows.count, eta, slope)
+    elif rows.family == MATCHED:
+        values[0] = conditional_likelihood(rows.matched_sets, y, rows.count, eta, slope)
     else:
-        # Both are y successes in some trials, with log odds η − shift.
-        counts, size = rows.family != BINOMIAL, rows.dispersion[0]
-        shift, fixed, extra = (math.log(size), size, 1.0) if counts else (0.0, 1.0, 0.0)
-        # The processor overlaps the rows of two short loops, and not those of one long one.
-        for i in range(len(y)):
-            values[i], slope[i] = look_up(eta[i] - shift)
-        for i in range(len(y)):
-            trials = fixed + extra * y[i]
-            softplus, chance = logistic(eta[i] - shift, values[i], slope[i])
-            values[i], slope[i] = y[i] * eta[i] - trials * softplus, y[i] - trials * chance
+        _successes_in_trials(rows, eta, values, slope)
     for i in range(first_gaussian, len(eta)):
         slope[i] = rows.weight[i] * (rows.working[i] - eta[i])
         values[i] = -0.5 * slope[i] * (rows.working[i] - eta[i])
@@ -191,14 +210,15 @@ def _log_likelihood_of_dispersion(rows: Rows, size: float) -> float:
     for i in range(len(rows.y)):
         x = rows.eta[CURRENT, i] - log_size
         softplus, chance = look_up(x)
-        total -= (rows.y[i] + size) * logistic(x, softplus, chance)[0]
+        total -= rows.count[i] * (rows.y[i] + size) * logistic(x, softplus, chance)[0]
     # Small counts repeat, so each one's term is worked out once.
     known = rows.row_terms
     for i in range(len(known)):
         known[i] = math.nan
-    for y in rows.y:
+    for i in range(len(rows.y)):
+        y = rows.y[i]
         k = int(min(y, len(known) - 1))
         if k == len(known) - 1 or math.isnan(known[k]):
             known[k] = math.lgamma(y + size) - log_gamma - y * log_size
-        total += known[k]
+        total += rows.count[i] * known[k]
     return total

@@ -19,11 +19,16 @@ def update_variance(
     Given ψ, σ² would take a count from every coefficient, and those that the data do not inform
     would tie it to its last value. Given σ²ψ it meets only the gamma prior, and stays conjugate.
     """
-    residuals = state.score[0]
-    if rows is not None:
-        residuals = rows.slope[0]
+    if noise.known:
+        return
+    squares = 0.0
+    if rows is None:
+        squares = dot(state.score[0], state.score[0], state.score.shape[1])
+    else:
+        for i in range(len(rows.weight)):
+            squares += rows.slope[0, i] ** 2 / rows.weight[i]
     shape = noise.shape + noise.rows / 2
-    scale = noise.scale * state.whitening[0, 0] ** 2 + dot(residuals, residuals, len(residuals)) / 2
+    scale = noise.scale * state.whitening[0, 0] ** 2 + squares / 2
     smallest = math.inf
     for j in range(len(blocks.pool)):
         pool, psi = blocks.pool[j], state.psi[j, SHARED]
@@ -72,7 +77,7 @@ def update_covariance(
         for c in range(b + 1):
             scatter[b, c] += dot(state.score[b], state.score[c], state.score.shape[1])
         total += scatter[b, b]
-    count += noise.rows
+    total_count = count + noise.rows
     if noise.correlated:
         for a in range(outcomes):
             row = state.whitening[a]
@@ -84,11 +89,11 @@ def update_covariance(
         for b in range(outcomes):
             for c in range(b):
                 change[b, c] = rng.standard_normal()
-            change[b, b] = math.sqrt(2 * rng.standard_gamma(1 + (count + b) / 2))
+            change[b, b] = math.sqrt(2 * rng.standard_gamma(1 + (total_count + b) / 2))
             solve_upper(scatter, b + 1, change[b])
     else:
         scale = noise.scale * dot(state.whitening[0], state.whitening[0], outcomes) + total / 2
-        factor = math.sqrt(rng.standard_gamma(noise.shape + count * outcomes / 2) / scale)
+        factor = math.sqrt(rng.standard_gamma(noise.shape + total_count * outcomes / 2) / scale)
         for b in range(outcomes):
             for c in range(b + 1):
                 change[b, c] = factor if b == c else 0.0

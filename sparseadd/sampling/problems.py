@@ -7,13 +7,15 @@ import scipy.linalg
 import scipy.sparse
 
 from sparseadd.sampling import blocks
-from sparseadd.sampling.arrays import GAUSSIAN, Noise, Problem, Regression, Rows, Trace
+from sparseadd.sampling.arrays import GAUSSIAN, Noise, Problem, Rows, Trace
 from sparseadd.sampling.blocks import Projection
 from sparseadd.sampling.collapsed import CollapsedChain
+from sparseadd.sampling.matched_sets import MatchedSets
+from sparseadd.sampling.regression import Regression, chunks, sums_by
+from sparseadd.sampling.risk_sets import RiskSets
 from sparseadd.support import parallel
 from sparseadd.support.types import Floats, Integers
 
-_CHUNK_CELLS = 2_000_000
 # A triangle is half zeros, which the sampler passes over, so it pays even for fewer rows.
 _TALL = 0.6
 _PILOT_ROUNDS, _PILOT_SWEEPS = 6, 30
@@ -24,11 +26,11 @@ def prepare(
 ) -> tuple[Problem, Projection]:
     """The problem that chains run on, and the way back from its coefficients."""
     if regression.family.code == GAUSSIAN and regression.group is None:
-        return _compressed(regression, workers)
+        return compressed(regression, workers)
     return _row_by_row(regression, rng)
 
 
-def _compressed(regression: Regression, workers: int | None) -> tuple[Problem, Projection]:
+def compressed(regression: Regression, workers: int | None) -> tuple[Problem, Projection]:
     """Replace the complete rows by a triangular factor with the same products, where it is smaller.
 
     A sweep then costs the same for any number of rows. Wide data never form a Gram matrix.
@@ -39,12 +41,17 @@ def _compressed(regression: Regression, workers: int | None) -> tuple[Problem, P
     if len(complete) < _TALL * width:
         complete = complete[:0]
     plain = np.setdiff1d(np.arange(count), complete, assume_unique=True)
+    root = np.sqrt(regression.count)
+    weighted = (root != 1).any()
 
     def stacked(rows: Integers) -> Floats:
-        return np.vstack([regression.columns(rows), np.nan_to_num(regression.y[:, rows])])
+        both = np.vstack([regression.columns(rows), np.nan_to_num(regression.y[:, rows])])
+        return both * root[rows]
 
     def products(rows: Integers) -> Floats:
         design, y = regression.columns(rows), regression.y[:, rows]
+        if weighted:
+            design, y = design * root[rows], y * root[rows]
         cross = design @ y.T
         return np.block([[design @ design.T, cross], [cross.T, y @ y.T]])
 
@@ -53,19 +60,19 @@ def _compressed(regression: Regression, workers: int | None) -> tuple[Problem, P
     matrix[: len(prior), :free] = prior
     order = np.concatenate([regression.order, np.arange(regression.width, width)])
     places = np.concatenate([np.arange(regression.width), np.arange(len(prior), len(matrix))])
-    for part in _chunks(np.arange(len(plain)), width):
+    for part in chunks(np.arange(len(plain)), width):
         matrix[places, free + part[0] : free + part[-1] + 1] = stacked(plain[part])[order]
     if len(complete):
-        chunks = _chunks(complete, width)
-        workers = workers if len(chunks) > 1 else 1
-        jobs = parallel.run(products, chunks, workers=workers, progress=False, prefer="threads")
+        parts = chunks(complete, width)
+        workers = workers if len(parts) > 1 else 1
+        jobs = parallel.run(products, parts, workers=workers, progress=False, prefer="threads")
         gram = sum(jobs, np.zeros((width, width)))[np.ix_(order, order)]
         # Identical exposures make the matrix singular. This lifts it just clear of rounding.
         gram[np.diag_indices(width)] += 1e-12 * gram.diagonal().max()
         matrix[places, -width:] = scipy.linalg.cholesky(gram, lower=True, overwrite_a=True)
     built, pairs, projection = blocks.build(regression, matrix[:-outcomes])
     cells = np.argwhere(missing[:, plain].T) + np.array([free, 0])
-    noise = _noise(regression, np.ascontiguousarray(cells))
+    noise = noise_of(regression, np.ascontiguousarray(cells))
     problem = Problem(built, pairs, regression.hyperpriors, noise, matrix[-outcomes:].copy(), None)
     return problem, projection
 
@@ -75,49 +82,75 @@ def _row_by_row(regression: Regression, rng: np.random.Generator) -> tuple[Probl
 
     The weights shape the proposals alone: the posterior is the same whatever they are.
     """
-    y, prior = regression.y[0], blocks.prior_rows(regression)
-    matrix = np.hstack([np.empty((regression.width, len(y))), prior])
-    for rows in _chunks(np.arange(len(y)), regression.width):
-        matrix[:, rows[0] : rows[-1] + 1] = regression.columns(rows)[regression.order]
+    matrix = with_prior_rows(regression)
     dispersion, group_variance = 2.0, 0.25
-    visited = [regression.family.starting_link(y)]
+    visited = regression.family.starting_link(regression.y[0])[None]
     for _ in range(2 if regression.family.code == GAUSSIAN else _PILOT_ROUNDS):
-        problem, _ = _linearized(regression, matrix, visited, dispersion, group_variance)
+        rows = _linearized(regression, visited, dispersion, group_variance)
+        problem, _ = on_rows(regression, matrix, rows)
         chain = CollapsedChain(problem, rng, exact=False)
         trace = Trace.empty(problem, _PILOT_SWEEPS)
         assert chain.rows is not None
-        visited, kept = [], slice(_PILOT_SWEEPS // 2, None)
+        links = np.empty((_PILOT_SWEEPS, regression.rows))
         for sweep in range(_PILOT_SWEEPS):
             chain.run(trace, sweep, sweep + 1, 1)
-            if sweep >= kept.start:
-                visited.append(chain.rows.eta[0, : len(y)].copy())
+            links[sweep] = chain.rows.eta[0, : regression.rows]
+        kept = slice(_PILOT_SWEEPS // 2, None)
+        visited = links[kept]
         dispersion = float(np.median(trace.dispersion[kept]))
         group_variance = float(np.median(trace.group_variance[kept]))
-    return _linearized(regression, matrix, visited, dispersion, group_variance)
+    return on_rows(regression, matrix, _linearized(regression, visited, dispersion, group_variance))
+
+
+def with_prior_rows(regression: Regression) -> Floats:
+    """The design in the sampler's order, followed by the rows that state the covariates' prior."""
+    matrix = np.hstack(
+        [np.empty((regression.width, regression.rows)), blocks.prior_rows(regression)]
+    )
+    for rows in chunks(np.arange(regression.rows), regression.width):
+        matrix[:, rows[0] : rows[-1] + 1] = regression.columns(rows)[regression.order]
+    return matrix
+
+
+def on_rows(regression: Regression, matrix: Floats, rows: Rows) -> tuple[Problem, Projection]:
+    """The problem whose likelihood is taken row by row. This may centre the matrix."""
+    if regression.strata is not None:
+        # The baselines would absorb each stratum's mean, so the proposals must not count it.
+        weight, data = rows.weight[: regression.rows], matrix[:, : regression.rows]
+        means = sums_by(regression.strata, data, weight) / np.bincount(regression.strata, weight)
+        data -= means[:, regression.strata]
+    built, pairs, projection = blocks.build(regression, matrix, partial(_weigh, rows))
+    response = np.zeros((1, matrix.shape[1]))
+    problem = Problem(built, pairs, regression.hyperpriors, noise_of(regression), response, rows)
+    return problem, projection
 
 
 def _linearized(
-    regression: Regression,
-    matrix: Floats,
-    visited: list[Floats],
-    dispersion: float,
-    group_variance: float,
-) -> tuple[Problem, Projection]:
-    """The problem whose working Gaussian has the slope and curvature seen at the η `visited`."""
-    y, length = regression.y[0], matrix.shape[1]
+    regression: Regression, visited: Floats, dispersion: float, group_variance: float
+) -> Rows:
+    """Rows whose working Gaussian has the slope and curvature seen at the η `visited`."""
+    y, length = regression.y[0], regression.rows + len(regression.free)
     weight, working, eta = np.ones(length), np.zeros(length), np.zeros((2, length))
-    working[: len(y)], eta[0, : len(y)] = y, regression.offset
-    if regression.family.code != GAUSSIAN:
+    eta[0, : len(y)] = regression.offset
+    if regression.family.code == GAUSSIAN:
+        weight[: len(y)] = regression.count
+        working[: len(y)] = y
+    else:
         points = np.clip(visited, -30, 30)
-        slope, curvature = regression.family.linearize(y, points, dispersion)
-        weight[: len(y)] = curvature.mean(axis=0)
-        working[: len(y)] = points.mean(axis=0) + slope.mean(axis=0) / weight[: len(y)]
+        expansion = regression.family.expand(regression, points, dispersion)
+        curvature = np.maximum(expansion.weight, 1e-300)
+        weight[: len(y)] = curvature / regression.temperature
+        working[: len(y)] = points.mean(axis=0) + expansion.slope / curvature
     group = np.zeros(0, dtype=np.intp) if regression.group is None else regression.group
     group_weight = np.bincount(group, weight[: len(group)]).astype(float)
-    rows = Rows(
+    sets = regression.sets
+    return Rows(
         family=regression.family.code,
         exact=True,
         y=y.copy(),
+        count=regression.count / regression.temperature,
+        risk_sets=sets if isinstance(sets, RiskSets) else RiskSets.none(),
+        matched_sets=sets if isinstance(sets, MatchedSets) else MatchedSets.none(),
         weight=weight,
         working=working,
         eta=eta,
@@ -134,10 +167,6 @@ def _linearized(
         group_gain=np.zeros(len(group_weight)),
         row_terms=np.zeros(length),
     )
-    built, pairs, projection = blocks.build(regression, matrix, partial(_weigh, rows))
-    noise = _noise(regression, np.zeros((0, 2), dtype=np.intp))
-    problem = Problem(built, pairs, regression.hyperpriors, noise, np.zeros((1, length)), rows)
-    return problem, projection
 
 
 def _weigh(rows: Rows, columns: Floats) -> Floats:
@@ -145,19 +174,20 @@ def _weigh(rows: Rows, columns: Floats) -> Floats:
     count = len(rows.group)
     if count:
         share = (1 - (1 + rows.group_variance * rows.group_weight) ** -0.5) / rows.group_weight
-        members = scipy.sparse.csc_array((rows.weight[:count], rows.group, np.arange(count + 1)))
         columns = columns.copy()
-        columns[:, :count] -= ((members @ columns[:, :count].T).T * share)[:, rows.group]
+        totals = sums_by(rows.group, columns[:, :count], rows.weight[:count])
+        columns[:, :count] -= (totals * share)[:, rows.group]
     return columns * np.sqrt(rows.weight)
 
 
-def _noise(regression: Regression, missing: Integers) -> Noise:
+def noise_of(regression: Regression, missing: Integers | None = None) -> Noise:
+    """The residuals' model. A tempered Gaussian has fewer rows, and so a larger σ²."""
+    # A value that is drawn afresh has the tempered variance already.
+    drawn = np.isnan(regression.y).sum(axis=1).max()
+    rows = (regression.rows - drawn) / regression.temperature + drawn
     # A flat prior carries no factor of σ, so its rows do not count.
-    rows = regression.y.shape[1] + len(regression.free) * (regression.free_variance < np.inf)
+    rows += len(regression.free) * (regression.free_variance < np.inf)
     shape, scale = regression.noise_prior
-    return Noise(float(shape), float(scale), int(rows), bool(regression.correlated), missing)
-
-
-def _chunks(rows: Integers, width: int) -> list[Integers]:
-    size = max(_CHUNK_CELLS // width, 500)
-    return [rows[first : first + size] for first in range(0, len(rows), size)]
+    known = regression.family.code != GAUSSIAN
+    cells = np.zeros((0, 2), dtype=np.intp) if missing is None else missing
+    return Noise(float(shape), float(scale), float(rows), known, bool(regression.correlated), cells)

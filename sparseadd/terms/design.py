@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sparseadd.columns.factors import Factor
-from sparseadd.sampling.arrays import Penalty
+from sparseadd.sampling.regression import Penalty
 from sparseadd.storage.records import stored_as
 from sparseadd.support.types import Floats, Integers
 from sparseadd.terms import bases, transforms
