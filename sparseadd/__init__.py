@@ -7,6 +7,7 @@ from sparseadd import cohort, datasets, scenarios, simulate, study
 from sparseadd.columns.checks import ExtrapolationWarning
 from sparseadd.files.reading import read_table
 from sparseadd.model.additive import SparseAdditive
+from sparseadd.model.survey import Survey
 from sparseadd.penalized.growth.comparison import GrowthComparison, compare_growth
 from sparseadd.penalized.growth.fit import GrowthFit
 from sparseadd.penalized.growth.model import SelfModeling
@@ -33,6 +34,7 @@ __all__ = [
     "SparseAdditive",
     "SparseAdditiveFit",
     "SplineFit",
+    "Survey",
     "VaryingCoefficient",
     "VaryingCoefficientFit",
     "cohort",

@@ -11,6 +11,8 @@ from sparseadd.columns.names import column_names, fold, match, match_all
 from sparseadd.support.arguments import check_choice
 from sparseadd.support.messages import listed
 
+FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
 
 def column_of(data: pd.DataFrame, name: str) -> pd.Series:
     """The column that `name` means, as a pandas Series even if the frame is from polars."""
@@ -52,17 +54,18 @@ def select(
     *,
     missing: str | None = "raise",
     may_miss: Sequence[str] = (),
+    optional: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The named columns, under the names asked for, with `numbers` as finite floats.
 
     `missing` is "raise", "drop", or None for an error that does not offer `missing="drop"`.
-    A row may lack some, though not all, of the columns in `may_miss`.
+    A row may lack some, though not all, of the columns in `may_miss`, and any that are `optional`.
     """
     check_choice("missing", missing, ["raise", "drop", None])
     names = [*numbers, *labels]
     found = match_all(names, column_names(data))
     source = {name: _as_pandas(data[key]) for name, key in zip(names, found, strict=True)}
-    columns = {name: _as_numbers(source[name], name) for name in numbers}
+    columns = {name: as_numbers(source[name], name) for name in numbers}
     columns |= {name: _blanks_missing(source[name]) for name in labels}
     index = data.index if isinstance(data, pd.DataFrame) else range(len(data))
     table = pd.DataFrame({k: v.array for k, v in columns.items()}, index=index, copy=True)
@@ -73,6 +76,8 @@ def select(
         bad = ~np.isfinite(column.to_numpy()) if name in numbers else column.isna().to_numpy()
         if name in may_miss:
             bad = np.isinf(column.to_numpy()) | none_seen
+        if name in optional:
+            bad = bad & column.notna().to_numpy()
         if bad.any():
             counts[name] = int(bad.sum())
             unusable |= bad
@@ -91,6 +96,16 @@ def select(
     return table[~unusable] if counts else table
 
 
+def yes_or_no(column: pd.Series, what: str) -> np.ndarray:
+    """A column of flags. A blank means no."""
+    labels = [label for label in column.dropna().unique() if fold(label)]
+    if odd := [label for label in labels if fold(label) not in FLAGS]:
+        raise ValueError(
+            f"{what} must be 1 or 0, true or false, or yes or no, not {listed(odd, 3)}."
+        )
+    return column.isin([label for label in labels if FLAGS[fold(label)]]).to_numpy()
+
+
 def _blanks_missing(column: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         return column
@@ -98,7 +113,8 @@ def _blanks_missing(column: pd.Series) -> pd.Series:
     return column.mask(column.isin(blanks)) if blanks else column
 
 
-def _as_numbers(column: pd.Series, name: str) -> pd.Series:
+def as_numbers(column: pd.Series, name: str) -> pd.Series:
+    """A column as floats, or an error that shows the text in it."""
     if column.dtype.kind in "mM":
         raise ValueError(f"Column {name!r} holds dates or durations. Convert it to a number first.")
     if pd.api.types.is_numeric_dtype(column):

@@ -1,7 +1,6 @@
 """Yes-or-no outcomes within matched sets: conditional logistic regression."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
@@ -9,17 +8,8 @@ from numpy.random import Generator
 from sparseadd.families.binomial import Binomial, softplus
 from sparseadd.sampling.arrays import MATCHED
 from sparseadd.sampling.matched_sets import MatchedSets, conditional_likelihood_from_python
-from sparseadd.sampling.regression import Expansion, Regression, sums_by
+from sparseadd.sampling.regression import Expansion, Regression, WithinGroups
 from sparseadd.support.types import Floats, Integers
-
-
-@dataclass(frozen=True)
-class _MatchedExpansion(Expansion):
-    strata: Integers
-
-    def absorbed(self, columns: Floats) -> Floats:
-        totals = sums_by(self.strata, columns, self.weight)
-        return totals / np.sqrt(np.bincount(self.strata, self.weight))
 
 
 class Matched(Binomial):
@@ -46,7 +36,7 @@ class Matched(Binomial):
         size, cases = np.diff(data.sets.bounds)[data.strata], data.sets.cases[data.strata]
         general = chance * (1 - chance) * size / np.maximum(size - 1, 1)
         weight = np.select([cases == 1, cases == size - 1], [chance, 1 - chance], general)
-        return _MatchedExpansion(slope, data.count * weight.clip(1e-9), data.strata)
+        return WithinGroups(slope, data.count * weight.clip(1e-9), data.strata)
 
     def log_likelihood(self, data: Regression, eta: Floats, dispersion: Floats) -> Floats:
         return np.array([_evaluate(data, draw)[0] for draw in eta])
@@ -66,8 +56,16 @@ class Matched(Binomial):
 
 def _evaluate(data: Regression, eta: Floats) -> tuple[float, Floats]:
     assert isinstance(data.sets, MatchedSets)
+    return conditional(data.sets, data.y[0], data.count, eta)
+
+
+def conditional(
+    sets: MatchedSets, case: Floats, count: Floats, eta: Floats
+) -> tuple[float, Floats]:
+    """The conditional log likelihood at one draw of η, and its slope."""
     # Chains on other threads share the sets, and so must not share their room.
-    sets = data.sets._replace(before=data.sets.before.copy(), after=data.sets.after.copy())
+    sets = sets._replace(before=sets.before.copy(), after=sets.after.copy())
     slope = np.empty(len(eta))
-    case, link = data.y[0].copy(), eta.astype(float)
-    return conditional_likelihood_from_python(sets, case, data.count, link, slope), slope
+    return conditional_likelihood_from_python(
+        sets, case.copy(), count, eta.astype(float), slope
+    ), slope

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparseadd.model import checking, crossvalidation, estimation
+from sparseadd.model import cautions, checking, crossvalidation, estimation, participants
 from sparseadd.model.inference import Run
 from sparseadd.model.options import Names, Options
 from sparseadd.model.partners import partners_of
 from sparseadd.model.specification import Specification, specify
 from sparseadd.results.fit import SparseAdditiveFit
-from sparseadd.support.messages import listed
+from sparseadd.support.messages import listed, warn
 
 MEMORY_LIMIT = 8.0
 
@@ -31,7 +31,8 @@ class SparseAdditive(Options):
         A column, or a list of Gaussian outcomes that share an overall curve for each term. A row
         may miss some of several outcomes.
     exposures
-        The columns to select among.
+        The columns to select among. One of text, or listed in `categorical`, is selected as a
+        whole, and has an effect for each category against the first.
     covariates, categorical
         Columns with a linear effect that is never shrunk. Text and categorical columns become
         contrasts, and so do the numeric codes of those listed in `categorical`.
@@ -51,13 +52,16 @@ class SparseAdditive(Options):
         and also tames skew and outliers where there are any. "rank" is the paper prior's own.
         "minmax" only rescales, and "unit" takes values in [0, 1] as they are.
     family
-        "gaussian", "binomial" (logit link) or "negative_binomial" (log link).
+        "gaussian", "binomial" (logit link), "negative_binomial" (log link) or "cox", for which
+        `outcome` says whether the event happened.
     group
         A column of identifiers, each with a random intercept.
     offset
         A column that is added to the link of a binary or count outcome, such as log person-time.
     missing
-        "raise", or "drop" to leave out rows with missing or infinite values. `dropped` counts them.
+        "raise"; "drop" to leave out rows with missing or infinite values, which `dropped` counts;
+        or "impute" to draw missing exposures and covariates along with the model. Rows that lack
+        the outcome, or its time, group, strata or offset, are still dropped.
     flip
         Those of several outcomes on which lower is better. They are reversed in the overall effect.
     residuals
@@ -66,6 +70,28 @@ class SparseAdditive(Options):
     event
         The level of a binary outcome that is the event. 0/1, true/false, yes/no and case/control
         need none.
+    errors
+        For continuous outcomes. "robust", the smooth prior's own, adapts to skew, heavy tails and
+        unequal spread, and still estimates the mean. It sets aside codes such as -999, with a
+        warning. "gaussian" is the paper's.
+    below_limit
+        Values below a detection limit are imputed there. A dict gives an exposure its column of
+        flags, its column of limits, its limit, or False. A string is a suffix that finds every
+        exposure's flags, and False takes all the numbers as they are. Cells such as "<0.05" need
+        nothing. Nor, under the smooth prior, does a lowest value that is plainly a fill.
+    filled
+        What flagged rows hold: "limit/sqrt2", "limit/2", "limit" or "blank". It is checked against
+        the detected values, and by default worked out from them.
+    by
+        A categorical column that modifies the effects. It is adjusted for, and each of its levels
+        has its own curves, drawn towards the common ones.
+    survey
+        A `Survey`, for estimates about its population with design-based intervals.
+    time, entry
+        For "cox": when follow-up ended, and when it began if that was late. Ties follow Efron.
+    strata
+        For "cox", a column whose levels have baseline hazards of their own. For "binomial", the
+        matched sets of a conditional logistic regression.
 
     Examples
     --------
@@ -79,14 +105,22 @@ class SparseAdditive(Options):
     exposures: Names
 
     def __post_init__(self) -> None:
-        given = self.data
-        spec = specify(given, self.outcome, self.exposures, self)
-        self.data = spec.select(given)
-        self.dropped = len(given) - len(self.data)
-        covariates = self.data[spec.numeric + spec.smooth]
-        partners = partners_of(spec.keep, self.data[spec.exposures], covariates)
+        spec = specify(self.data, self.outcome, self.exposures, self)
+        self.participants = people = participants.enrol(spec, self.data)
+        self.data, self.dropped, self.weights = people.table, people.dropped, people.weights
+        table = people.roughly_filled(spec)
+        numeric = [name for name in spec.exposures if name in spec.numbers]
+        kept = [name for name in spec.keep if name in numeric]
+        partners = partners_of(kept, table[numeric], table[spec.numeric + spec.smooth])
         self.specification = replace(spec, partners=partners)
-        self.outcome = checking.check_table(self.specification, self.data)
+        self.outcome = checking.check_table(self.specification, table, people.weights)
+        if people.survey is not None and people.survey.degrees_of_freedom < 2:
+            raise ValueError(
+                "The survey has too few clusters: it needs at least two more than it has strata."
+            )
+        self.cautions = [*people.cautions, *cautions.of(spec, people.table)]
+        for caution in self.cautions:
+            warn(caution)
 
     def fit(
         self,
@@ -129,16 +163,15 @@ class SparseAdditive(Options):
         """
         spec = self.specification
         run = Run(seed, chains, draws, warmup, sampler, thin, workers, progress)
-        if sampler == "gibbs" and (
-            len(spec.outcomes) > 1 or spec.family != "gaussian" or spec.group
-        ):
+        plain = len(spec.outcomes) == 1 and spec.family == "gaussian" and not spec.group
+        if sampler == "gibbs" and (not plain or self.participants.incomplete(spec)):
             raise ValueError(
-                'sampler="gibbs" is for one Gaussian outcome without groups. '
+                'sampler="gibbs" is for one Gaussian outcome without groups, gaps or censoring. '
                 'Use sampler="collapsed".'
             )
         self.check_memory(chains * draws, memory_limit)
-        fit = estimation.estimate(spec, self.data, self.outcome, self.dropped, run)
-        checking.warn_of_trouble(fit, self.data)
+        fit = estimation.estimate(spec, self.participants, self.outcome, run)
+        checking.warn_of_trouble(fit)
         return fit
 
     def cross_validate(
@@ -155,8 +188,10 @@ class SparseAdditive(Options):
         """Held-out accuracy for each m and α of a grid, by default the prior's own.
 
         An α of None or "learned" in the list is learned from each fold's data.
-        Each fold learns its own transforms and knots, and runs one chain of `draws` sweeps. A group
-        stays in one fold. A row whose category no other fold has cannot be scored, and is left out.
+        Each fold learns its own transforms and knots, and runs one chain of `draws` sweeps. A group,
+        matched set or survey unit stays in one fold, and scores are weighted by a survey's weights.
+        Survival times and matched sets are scored by their partial likelihood within the fold.
+        A row whose category no other fold has cannot be scored, and is left out.
 
         Returns
         -------
@@ -181,10 +216,10 @@ class SparseAdditive(Options):
             raise ValueError("The grid needs at least one value of m and one of alpha.")
         largest = replace(spec, prior=replace(spec.prior, m=max(ms)))
         _check_memory(largest, self.data, draws, MEMORY_LIMIT)
-        fold_of = crossvalidation.assign_folds(self.data, spec.group, folds, seed)
+        fold_of = crossvalidation.assign_folds(spec, self.participants, folds, seed)
         run = Run(seed, 1, draws, thin=1, workers=workers, progress=progress)
         return crossvalidation.cross_validate(
-            spec, self.data, ms, list(dict.fromkeys(alphas)), fold_of, run
+            spec, self.participants, ms, list(dict.fromkeys(alphas)), fold_of, run
         )
 
     def __repr__(self) -> str:

@@ -9,6 +9,7 @@ import xarray as xr
 from sparseadd.families.outcome import Outcome
 from sparseadd.sampling.arrays import NEGATIVE_BINOMIAL, SHARED, SPECIFIC
 from sparseadd.sampling.draws import Draws
+from sparseadd.sampling.pilot import Estimate
 from sparseadd.support.types import Floats
 from sparseadd.terms.design import AdditiveDesign
 
@@ -20,13 +21,13 @@ class Sample(NamedTuple):
     monitored: xr.Dataset
     diagnostics: pd.DataFrame
     settings: dict[str, Any]
+    completions: list[dict[str, np.ndarray]]  # of a table with gaps
 
 
 def monitored(reader: Draws, design: AdditiveDesign, outcome: Outcome) -> xr.Dataset:
     """The quantities whose convergence is checked, in the units that users read."""
     trace, labels = reader.trace, design.covariate_labels
-    effects = reader.free_coefficients()[..., 1 : len(labels)] * outcome.scale[:, None]
-    effects[..., : len(design.numeric)] /= [sd for _, sd in design.numeric.values()]
+    effects = covariate_effects(reader.free_coefficients(), design, outcome)
     found: dict[str, Any] = {"size": (("term",), reader.sizes())}
     if len(labels) > 1:
         found["covariate_effect"] = (("outcome", "covariate"), effects)
@@ -58,14 +59,22 @@ def variation(sample: Sample, design: AdditiveDesign, by_coefficients: bool) -> 
     return pd.DataFrame(path, columns=["", *(design.terms[k].label for k in order)])
 
 
-def completed(sample: Sample, outcome: Outcome) -> tuple[xr.Dataset, Any]:
-    """The whole posterior, and the draws of any random intercepts. This uses the sample up."""
-    reader = sample.reader
-    posterior = sample.monitored.assign(_variances(reader, outcome))
-    posterior["coefficient"] = (("chain", "draw", "outcome", "column"), reader.take_coefficients())
-    intercepts = reader.trace.intercept
-    intercepts *= reader.noise_root[..., 0, :1].astype(np.float32)
-    return posterior, intercepts
+def completed(sample: Sample, outcome: Outcome) -> tuple[xr.Dataset, Estimate]:
+    """The whole posterior, and views of its arrays to work on. This uses the sample up."""
+    posterior = sample.monitored.assign(_variances(sample.reader, outcome))
+    estimate = Estimate.read(sample.reader)
+    chains = estimate.coefficients.reshape(
+        posterior.sizes["chain"], -1, *estimate.coefficients.shape[1:]
+    )
+    posterior["coefficient"] = (("chain", "draw", "outcome", "column"), chains)
+    return posterior, estimate
+
+
+def covariate_effects(coefficients: Floats, design: AdditiveDesign, outcome: Outcome) -> Floats:
+    """In the outcome's units for each of the covariate's, from (..., outcome, column)."""
+    effects = coefficients[..., 1 : len(design.covariate_labels)] * outcome.scale[:, None]
+    effects[..., : len(design.numeric)] /= [sd for _, sd in design.numeric.values()]
+    return effects
 
 
 def _coefficient_norms(reader: Draws, terms: list[int]) -> Floats:

@@ -1,9 +1,10 @@
 """The model's options. The constructor, the saved fit and the report all take them from here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from sparseadd.model.survey import Survey
 from sparseadd.terms.priors import Prior
 
 Names = str | Iterable[str]
@@ -27,6 +28,14 @@ class Options:
     flip: Names = ()
     residuals: str = "correlated"
     event: object = None
+    errors: str | None = None
+    below_limit: Mapping[str, str | float | bool] | str | bool | None = None
+    filled: str | None = None
+    by: str | None = None
+    survey: Survey | None = None
+    time: str | None = None
+    entry: str | None = None
+    strata: str | None = None
 
     def options(self) -> dict[str, Any]:
         """The value of each option, by name."""

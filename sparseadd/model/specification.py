@@ -7,16 +7,19 @@ from typing import Any, Self
 
 import pandas as pd
 
-from sparseadd.columns.names import check_roles, fold, label_text, match, match_all
-from sparseadd.columns.values import holds_labels, select
+from sparseadd.columns.names import check_roles, fold, label_text, match_all
+from sparseadd.columns.values import column_of, holds_labels
 from sparseadd.families.outcome import FAMILIES
+from sparseadd.imputation.limits import FILLS
 from sparseadd.model.options import Names, Options
+from sparseadd.model.survey import Survey
 from sparseadd.support.arguments import as_names, check_choice
 from sparseadd.support.messages import listed
 from sparseadd.terms.priors import Prior
 from sparseadd.terms.transforms import TRANSFORMS
 
 Pairs = list[tuple[str, str]]
+_ONE_COLUMN = ("group", "offset", "time", "entry", "strata")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -34,13 +37,18 @@ class Specification(Options):
     interactions: bool | Pairs
     prior: Prior
     transform: str
+    errors: str
+    categorical_exposures: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        check_choice("missing", self.missing, ["raise", "drop"])
+        check_choice("missing", self.missing, ["raise", "drop", "impute"])
+        check_choice("errors", self.errors, ["robust", "gaussian"])
+        check_choice("filled", self.filled, [None, *FILLS])
         check_choice("family", self.family, list(FAMILIES))
         check_choice("transform", self.transform, TRANSFORMS)
         check_choice("residuals", self.residuals, ["correlated", "independent"])
         several, gaussian = len(self.outcomes) > 1, self.family == "gaussian"
+        labelled, cox = FAMILIES[self.family].labelled, self.family == "cox"
         for refused, message in [
             (not self.outcomes, "Name at least one outcome."),
             (not self.exposures, "Name at least one exposure."),
@@ -48,10 +56,21 @@ class Specification(Options):
             (several and self.group, "group is for a single outcome. Fit the outcomes one by one."),
             (gaussian and self.offset, "offset is for binary and count outcomes. Subtract it."),
             (self.flip and not several, "flip aligns several outcomes, and there is only one."),
+            (self.event is not None and not labelled, 'event needs family="binomial" or "cox".'),
+            (self.errors == "robust" and not gaussian, "errors is for continuous outcomes."),
+            (cox and not self.time, 'family="cox" needs time, the column of follow-up times.'),
+            ((self.time or self.entry) and not cox, 'time and entry need family="cox".'),
+            (self.strata and not labelled, 'strata needs family="binomial" or "cox".'),
             (
-                self.event is not None and self.family != "binomial",
-                'event needs family="binomial".',
+                self.group and (cox or self.strata),
+                "group does not go with survival times or matched sets. Give that column as "
+                "strata, or as the clusters of a Survey.",
             ),
+            (
+                self.group and self.survey,
+                "group does not go with survey. Give that column as the Survey's clusters.",
+            ),
+            (not isinstance(self.survey, Survey | None), "survey must be an sa.Survey."),
         ]:
             if refused:
                 raise ValueError(message)
@@ -71,6 +90,17 @@ class Specification(Options):
         return roles | dict.fromkeys(self.smooth, "covariate")
 
     @property
+    def numbers(self) -> list[str]:
+        """The exposures and covariates that are numeric."""
+        curved = [name for name in self.roles if name not in self.categorical_exposures]
+        return [*curved, *self.numeric]
+
+    @property
+    def labels(self) -> list[str]:
+        """The exposures and covariates that are categorical."""
+        return [*self.categorical_exposures, *self.factors]
+
+    @property
     def pairs(self) -> Iterator[tuple[str, str]]:
         if self.interactions is True:
             return itertools.combinations(self.exposures, 2)
@@ -81,67 +111,42 @@ class Specification(Options):
         count = len(self.exposures)
         return count * (count - 1) // 2 if self.interactions is True else len(list(self.pairs))
 
-    def select(self, data: pd.DataFrame) -> pd.DataFrame:
-        """The checked columns, in the rows that can be used."""
-        binary = self.outcomes if FAMILIES[self.family].labelled else []
-        for name in [] if binary else self.outcomes:
-            column = data[match(name, list(data.columns))]
-            if column.dtype.kind == "O" and column.nunique() == 2 and holds_labels(data, name):
-                raise ValueError(
-                    f"Column {name!r} should hold numbers, but has the two labels "
-                    f'{listed(column.dropna().unique())}. Pass family="binomial".'
-                )
-        numbers = [] if binary else self.outcomes
-        numbers = [*numbers, *self.roles, *self.numeric, *as_names(self.offset)]
-        labels = [*binary, *self.factors, *as_names(self.group)]
-        may_miss = self.outcomes if len(self.outcomes) > 1 else []
-        return select(data, numbers, labels, missing=self.missing, may_miss=may_miss)
-
     def without(self, names: Sequence[str]) -> Self:
         """The same model with some exposures or covariates left out."""
-        lists = {
-            field: [name for name in getattr(self, field) if name not in names]
-            for field in (
-                "exposures",
-                "numeric",
-                "factors",
-                "smooth_covariates",
-                "keep",
-                "partners",
-            )
-        }
+        roles = "exposures numeric factors smooth_covariates keep partners categorical_exposures"
+        lists = {role: [k for k in getattr(self, role) if k not in names] for role in roles.split()}
         pairs = [pair for pair in self.pairs if set(pair).isdisjoint(names)]
         return replace(self, interactions=pairs, **lists)  # type: ignore[arg-type]
 
 
 def specify(data: pd.DataFrame, outcome: Names, exposures: Names, asked: Options) -> Specification:
     """Check the user's call against the table's columns, and settle its defaults."""
+    given = outcome, exposures, asked.covariates, asked.categorical, asked.smooth_covariates
     outcomes, exposures, covariates, categorical, smooth = (
-        [str(name) for name in as_names(names)]
-        for names in (
-            outcome,
-            exposures,
-            asked.covariates,
-            asked.categorical,
-            asked.smooth_covariates,
-        )
+        [str(name) for name in as_names(names)] for names in given
     )
-    single = {option: _one_name(option, getattr(asked, option)) for option in ("group", "offset")}
-    folded = set(map(fold, covariates))
-    covariates += [name for name in categorical if fold(name) not in folded]
+    single = {option: _one_name(option, getattr(asked, option)) for option in _ONE_COLUMN}
+    by = _one_name("by", asked.by)
+    for name in [*categorical, *as_names(by)]:
+        listed_as = covariates if name == by else covariates + exposures
+        covariates += [] if fold(name) in map(fold, listed_as) else [name]
     roles = {"outcome": outcomes, "exposures": exposures, "covariates": covariates}
     roles |= {option: as_names(name) for option, name in single.items()}
     check_roles(data, roles | {"smooth_covariates": smooth})
-    coded = among(categorical, covariates, "covariate")
+    coded = among([*categorical, *as_names(by)], covariates + exposures, "covariate")
+    by = None if by is None else coded[-1]
     factors = [name for name in covariates if name in coded or holds_labels(data, name)]
     prior = _prior(asked.prior)
+    robust = prior.basis == "smooth" and asked.family == "gaussian"
     settled: dict[str, Any] = {
         "covariates": covariates,
-        "categorical": coded,
+        "categorical": coded[: len(categorical)],
+        "by": by,
+        "errors": asked.errors or ("robust" if robust else "gaussian"),
         "smooth_covariates": smooth,
         "keep": list(dict.fromkeys(among(asked.keep, exposures, "exposure"))),
         "flip": among(asked.flip, outcomes, "outcome"),
-        "interactions": checked_pairs(asked.interactions, exposures),
+        "interactions": checked_pairs(asked.interactions, exposures, covariates + smooth),
         "prior": prior,
         "event": None if asked.event is None else label_text(asked.event),
         **single,
@@ -152,8 +157,17 @@ def specify(data: pd.DataFrame, outcome: Names, exposures: Names, asked: Options
         exposures=exposures,
         numeric=[name for name in covariates if name not in factors],
         factors=factors,
+        categorical_exposures=[name for name in exposures if name in coded or _is_text(data, name)],
         **asked.options() | settled,
     )
+
+
+def _is_text(data: pd.DataFrame, name: str) -> bool:
+    """Whether an exposure holds words. Numbers stay numbers, even as a categorical's labels."""
+    if not holds_labels(data, name):
+        return False
+    labels = pd.Series(column_of(data, name).dropna().unique(), dtype=object)
+    return bool(len(labels) and pd.to_numeric(labels, errors="coerce").isna().all())
 
 
 def _prior(prior: str | Prior) -> Prior:
@@ -175,7 +189,9 @@ def among(names: str | Iterable[str], known: Sequence[str], kind: str) -> list[s
     return match_all(as_names(names), known, kind)
 
 
-def checked_pairs(interactions: object, exposures: list[str]) -> bool | Pairs:
+def checked_pairs(
+    interactions: object, exposures: list[str], covariates: list[str]
+) -> bool | Pairs:
     """True, False, or a list of distinct pairs of exposures."""
     if interactions is None or pd.api.types.is_bool(interactions):
         return bool(interactions)
@@ -185,6 +201,11 @@ def checked_pairs(interactions: object, exposures: list[str]) -> bool | Pairs:
             raise ValueError(
                 "interactions must be True, False or a list of pairs such as [('lead', 'zinc')], "
                 f"not {interactions!r}."
+            )
+        if named := [name for name in pair if fold(name) in map(fold, covariates)]:
+            raise ValueError(
+                f"Only exposures interact, and {named[0]!r} is a covariate. To let each of its "
+                f"categories have curves of its own, pass by={named[0]!r}."
             )
         first, second = among(pair, exposures, "exposure")
         if first == second or frozenset((first, second)) in pairs:

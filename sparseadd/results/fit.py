@@ -1,7 +1,7 @@
 """The result of `SparseAdditive.fit`."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,15 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sparseadd.columns.factors import Factor
+from sparseadd.families.errors import Errors
 from sparseadd.families.outcome import Outcome
-from sparseadd.results import effects, prediction, thresholding
+from sparseadd.results import curves, effects, hazards, prediction, risks, thresholding
+from sparseadd.results.lines import DesignVariance, Unshrunk
 from sparseadd.results.posterior import interval
 from sparseadd.storage.records import private, stored_as
 from sparseadd.storage.saving import Saveable
 from sparseadd.support.messages import listed
+from sparseadd.support.types import Floats
 from sparseadd.terms.design import AdditiveDesign
 
 
@@ -35,9 +38,14 @@ class SparseAdditiveFit(Saveable):
 
     The tables of effects share three options. `level` is the interval's probability. With several
     outcomes, `outcome=None` gives the overall effect, which is the average over the standardised
-    outcomes; a name gives that outcome in its own units; and a list adds an index level. For binary
-    and count outcomes effects are odds ratios and rate ratios, whose "mean" is the geometric mean,
-    and `ratio=False` gives their logarithms.
+    outcomes; a name gives that outcome in its own units; and a list adds an index level. For the
+    other families effects are odds, rate or hazard ratios, whose "mean" is the geometric mean,
+    and `ratio=False` gives their logarithms. With `by`, they gain an index level of that name.
+
+    `shrunk=False`, and the `unshrunk` columns, free each term's straight line from the prior. The
+    result is near that of ordinary regression with robust standard errors, plus any curvature that
+    the fit found. It needs at least twice as many rows as lines, and at most 2,000 lines over all
+    outcomes. Pairs are freed only if all the lines number at most 400.
 
     The methods that take rows match columns by name, and use the training rows by default. Beyond
     its training range a curve stays at its end value, with one warning. An end of that range that
@@ -56,8 +64,12 @@ class SparseAdditiveFit(Saveable):
     settings : dict
         The prior and options as used, with `rows` used, rows `dropped`, the final `thin`,
         and the `acceptance` rates of the sampler's moves on one term and on two.
+    below_limit : pandas.DataFrame
+        Each censored column's `share` below its detection limit, and that `limit`.
+    notes : list of str
+        What the fit decided for itself, such as censoring a fill or winsorising the errors.
     data : pandas.DataFrame or None
-        The rows used. A saved fit has them only if it was saved with `rows=True`.
+        The rows used, with one imputation in any gaps. A saved fit has them only if it was saved with `rows=True`.
 
     Examples
     --------
@@ -72,7 +84,16 @@ class SparseAdditiveFit(Saveable):
     diagnostics: pd.DataFrame
     variation: pd.DataFrame
     clusters: list[list[str]]
+    errors: Errors | None = None
+    unshrunk: Unshrunk | None = None
+    design_variance: DesignVariance | None = None
+    extra_errors: Floats | float = 0.0  # that a survey design adds to each term's threshold
+    below_limit: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=["share", "limit"])
+    )
+    notes: list[str] = field(default_factory=list)
     data: pd.DataFrame | None = private()
+    weights: Floats | None = private()
     intercepts: Intercepts | None = private()
 
     threshold = property(thresholding.threshold)
@@ -83,11 +104,12 @@ class SparseAdditiveFit(Saveable):
     groups = thresholding.groups
     summary = thresholding.summary
 
-    curve = effects.curve
-    surface = effects.surface
+    curve = curves.curve
+    surface = curves.surface
     mixture_effect = effects.mixture_effect
     exposure_effects = effects.exposure_effects
     interaction_effects = effects.interaction_effects
+    modification = effects.modification
     contrast = effects.contrast
     covariate_effects = effects.covariate_effects
 
@@ -97,7 +119,11 @@ class SparseAdditiveFit(Saveable):
     log_likelihood = prediction.log_likelihood
     log_score = prediction.log_score
     loo = prediction.loo
-    risk_difference = prediction.risk_difference
+
+    risk_difference = risks.risk_difference
+    risk_ratio = risks.risk_ratio
+    survival = hazards.survival
+    proportional_hazards = hazards.proportional_hazards
 
     def draws(self, name: str) -> NDArray[Any]:
         """A variable of the posterior, with the chains end to end.
@@ -162,4 +188,5 @@ class SparseAdditiveFit(Saveable):
             f"Selected: {listed(self.selected, 12) or 'nothing'}\n"
             + "".join(f"Matters as a group: {group}\n" for group in self.groups().index)
             + f"Largest R-hat: {self.diagnostics['r_hat'].max():.3f}"
+            + "".join(f"\n{note}" for note in self.notes)
         )

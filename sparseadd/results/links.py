@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from sparseadd.columns.names import fold
+from sparseadd.sampling.regression import chunks
 from sparseadd.support import parallel
 from sparseadd.support.types import Floats, Integers
 
@@ -29,13 +30,15 @@ def over_rows(
     reduce: Callable[[Floats, slice], NDArray[Any]],
     draws: slice | Integers = slice(None),
     averaging: int | None = None,
+    linear: bool = True,
 ) -> Floats:
     """Join what `reduce` makes of the link, (outcome, row, draw), at each chunk of rows.
 
     `averaging` is an axis over which `reduce` only takes the outcome's mean. For a Gaussian
-    outcome that is linear, so it is taken first and the axis arrives with length one.
+    outcome that is linear, so it is taken first and the axis arrives with length one, unless `linear`
+    is false.
     """
-    axis = averaging if fit.outcome.continuous else None
+    axis = averaging if fit.outcome.continuous and linear else None
     fixed_part = _fixed_part_at(fit, table, draws, axis)
     intercepts = _intercepts_at(fit, table, draws, apart=averaging == ROWS)
 
@@ -48,10 +51,22 @@ def over_rows(
 
     cells_per_row = len(fit.outcome.names) * len(fit.draws("size")[draws]) + fit.design.width
     size = max(_CHUNK_CELLS // cells_per_row, 288)
-    chunks = [slice(first, first + size) for first in range(0, len(table), size)]
-    workers = None if len(chunks) > 8 else 1
-    parts = parallel.run(at, chunks, workers=workers, label="Predicting", prefer="threads")
+    runs = [slice(first, first + size) for first in range(0, len(table), size)]
+    workers = None if len(runs) > 8 else 1
+    parts = parallel.run(at, runs, workers=workers, label="Predicting", prefer="threads")
     return np.concatenate(list(parts), axis=1)
+
+
+def design_times(fit: "SparseAdditiveFit", table: pd.DataFrame, coefficients: Floats) -> Floats:
+    """Coefficients of (..., column) times the design at a checked table, as (..., row)."""
+    values, parts = fit.design.values(table), chunks(np.arange(len(table)), fit.design.width)
+    return np.concatenate([coefficients @ fit.design.matrix(values, rows) for rows in parts], -1)
+
+
+def mean_link(fit: "SparseAdditiveFit", table: pd.DataFrame) -> Floats:
+    """The posterior mean of the link without random intercepts, as (outcome, row)."""
+    mean = fit.draws("coefficient").mean(axis=0, dtype=float) * fit.outcome.scale[:, None]
+    return design_times(fit, table, mean) + fit.outcome.baseline(table)
 
 
 def _fixed_part_at(

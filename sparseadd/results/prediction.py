@@ -1,6 +1,6 @@
 """Predictions for rows of a table and scores."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,11 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from sparseadd.columns.names import fold, match
-from sparseadd.columns.values import select
+from sparseadd.columns.values import column_of, select
+from sparseadd.imputation import limits as detection
 from sparseadd.results import psis
-from sparseadd.results.effects import check_range, checked_profile
-from sparseadd.results.links import DRAWS, ROWS, normal_scores, over_rows
+from sparseadd.results.links import DRAWS, design_times, normal_scores, over_rows
 from sparseadd.results.posterior import interval, rows_of
+from sparseadd.results.profiles import check_range
 from sparseadd.support.arguments import as_names, check_choice, check_count, check_level
 from sparseadd.support.messages import warn
 from sparseadd.support.types import Floats
@@ -36,7 +37,8 @@ def predict(
 
     A "credible" `interval` is for that mean, and a "predictive" one for a new observation.
     None gives the mean alone, which for a Gaussian outcome is ten times quicker.
-    Several outcomes add an index level, each in its own units.
+    Several outcomes add an index level, each in its own units. For survival times and matched
+    sets, the mean is the hazard or odds relative to that at the data's average link.
 
     Examples
     --------
@@ -47,7 +49,7 @@ def predict(
     """
     check_choice("interval", interval, ["credible", "predictive", None])
     check_level(level)
-    table = _checked(fit, new)
+    table = checked_rows(fit, new)
     limits = _limits(fit, table, level, interval)
     headings = ["mean", "lower", "upper"][: limits.shape[-1]]
     index, names = table.index, fit.outcome.names
@@ -66,7 +68,7 @@ def predict_draws(fit: "SparseAdditiveFit", new: pd.DataFrame | None = None) -> 
     >>> fit.predict_draws(data.head(3)).shape
     (4, 1000, 3)
     """
-    table = _checked(fit, new)
+    table = checked_rows(fit, new)
     _check_cells(fit, len(table) * len(fit.outcome.names))
     return _labelled(
         fit, over_rows(fit, table, lambda link, _: fit.outcome.distribution.mean(link)), table
@@ -84,13 +86,17 @@ def simulate(
     (100, 500, 1)
     """
     check_count("draws", draws)
-    table = _checked(fit, new)
+    table = checked_rows(fit, new)
     _check_cells(fit, len(table) * len(fit.outcome.names), draws)
     some = np.linspace(0, len(fit.draws("size")) - 1, draws).astype(int)
     link = over_rows(fit, table, lambda link, _: link, some)
-    values = fit.outcome.distribution.simulate(
-        np.random.default_rng(seed), link, fit.outcome.distribution.nuisance(fit.draws)[some]
-    )
+    family, rng = fit.outcome.distribution, np.random.default_rng(seed)
+    _needs_rows_of_their_own(fit)
+    values = family.simulate(rng, link, family.nuisance(fit.draws)[some])
+    if fit.errors is not None:
+        sigma = fit.draws("sigma")[some]
+        normal = (values - link) / sigma.T[:, None]
+        values = link + fit.errors.from_normal(normal, sigma, _spread(fit, table))
     coords = {"row": _row_labels(table), "outcome": fit.outcome.names}
     return xr.DataArray(values.T, coords, ("replicate", "row", "outcome"))
 
@@ -103,7 +109,7 @@ def log_likelihood(fit: "SparseAdditiveFit", data: pd.DataFrame | None = None) -
     >>> fit.log_likelihood().shape
     (4, 1000, 500)
     """
-    table = _checked(fit, data, observed=True)
+    table = checked_rows(fit, data, observed=True)
     _check_cells(fit, len(table))
     densities = _log_densities(fit, table)
     values = over_rows(fit, table, lambda link, rows: densities(link, rows)[None])
@@ -118,7 +124,7 @@ def log_score(fit: "SparseAdditiveFit", new: pd.DataFrame) -> pd.Series:
     >>> fit.log_score(data.head(3)).shape
     (3,)
     """
-    table = _checked(fit, new, observed=True)
+    table = checked_rows(fit, new, observed=True)
     densities = _log_densities(fit, table)
 
     def average(link: Floats, rows: slice) -> Floats:
@@ -144,7 +150,7 @@ def loo(fit: "SparseAdditiveFit", data: pd.DataFrame | None = None) -> pd.DataFr
             f"loo needs the intercepts of {group!r}, and this fit was saved without them. "
             "Save it with rows=True."
         )
-    table = _checked(fit, data, observed=True)
+    table = checked_rows(fit, data, observed=True)
     if fit.intercepts is not None:
         # A row's likelihood under a new intercept is not the one that the fit used.
         fit.intercepts.groups.codes(table[match(group, list(table.columns))])
@@ -156,51 +162,6 @@ def loo(fit: "SparseAdditiveFit", data: pd.DataFrame | None = None) -> pd.DataFr
         return np.column_stack(psis.leave_one_out(densities(link, rows), link.dtype))[None]
 
     return pd.DataFrame(over_rows(fit, table, leave_out)[0], table.index, ["elpd", "pareto_k"])
-
-
-def risk_difference(
-    fit: "SparseAdditiveFit",
-    profile: Mapping[str, float],
-    reference: Mapping[str, float] | None = None,
-    data: pd.DataFrame | None = None,
-    *,
-    level: float = 0.95,
-) -> pd.DataFrame:
-    """The outcome's mean, averaged over people, under two profiles, and the difference.
-
-    Each person keeps their covariates, and their own value of any exposure that a profile does
-    not name, so by default the reference is the exposures as they are. For a binary outcome the
-    means are risks. Without the group column, each row counts as a new group of its own.
-
-    Examples
-    --------
-    >>> fit.risk_difference({"x2": 0.7}, {"x2": 0.3}).index.tolist()
-    ['profile', 'reference', 'difference']
-    """
-    if len(fit.outcome.names) > 1:
-        raise ValueError("risk_difference is for a single outcome. For several, use contrast.")
-    table, means = _checked(fit, data), []
-    sides = [
-        checked_profile(fit, profile),
-        checked_profile(fit, {} if reference is None else reference),
-    ]
-    check_range(fit, {k: np.array([s.get(k, np.nan) for s in sides]) for k in sides[0] | sides[1]})
-
-    def total(link: Floats, rows: slice) -> Floats:
-        mean = fit.outcome.distribution.mean(link).mean(axis=ROWS, keepdims=True, dtype=float)
-        return mean * len(range(len(table))[rows])
-
-    for side in sides:
-        changed = table.copy(deep=False)
-        for name, value in side.items():
-            changed[name] = value
-        totals = over_rows(fit, changed, total, averaging=ROWS)
-        means.append(totals.sum(axis=(0, 1)) / len(table))
-    draws = np.array([*means, means[0] - means[1]])
-    result = pd.DataFrame(interval(draws, level), ["profile", "reference", "difference"])
-    kind = fit.outcome.distribution.quantity
-    result.attrs = {"unit": f"{kind} {fit.outcome.names[0]}", "no_effect": 0.0}
-    return result
 
 
 def _limits(
@@ -220,11 +181,18 @@ def _limits(
             return fit.outcome.distribution.simulate(
                 np.random.default_rng(rows.start), link, nuisance
             )
+        if fit.errors is not None:
+            return link + fit.errors.from_normal(
+                scores[None, None], fit.draws("sigma"), spread[:, rows]
+            )
         # The noise is mirrored for a flipped outcome, as the rest of its draws are.
         sigma = fit.draws("sigma") * np.sign(fit.outcome.scale)
         return link + (sigma.T * scores)[:, None].astype(link.dtype, order="C")
 
     scores = normal_scores(len(nuisance), seed=1)
+    if kind == "predictive":
+        _needs_rows_of_their_own(fit)
+        spread = np.ones(0) if fit.errors is None else _spread(fit, table)
 
     def summarize(link: Floats, rows: slice) -> Floats:
         if kind == "credible":
@@ -237,14 +205,16 @@ def _limits(
     return over_rows(fit, table, summarize)
 
 
-def _checked(
+def checked_rows(
     fit: "SparseAdditiveFit", data: pd.DataFrame | None, observed: bool = False
 ) -> pd.DataFrame:
     """The columns that a prediction needs, and with `observed` the outcomes too."""
     data, outcome, group = rows_of(fit, data), fit.outcome, fit.settings["group"]
     numbers = [*fit.design.numeric, *fit.design.variables, *as_names(outcome.offset)]
-    labels = list(fit.design.factors)
+    labels = list(fit.design.labelled)
     if observed:
+        numbers += [name for name in (outcome.time, outcome.entry) if name is not None]
+        labels += as_names(outcome.strata)
         (numbers if outcome.levels is None else labels).extend(outcome.names)
     present = map(fold, getattr(data, "columns", []))
     if group is not None and fold(group) in present:
@@ -255,7 +225,13 @@ def _checked(
                 "counts as new. Save it with rows=True to keep them, or drop that column."
             )
     may_miss = outcome.names if observed and len(outcome.names) > 1 else []
-    table = select(data, numbers, labels, missing=None, may_miss=may_miss)
+    table = select(
+        _with_stand_ins(fit, data, [*numbers, *labels]),
+        numbers,
+        labels,
+        missing=None,
+        may_miss=may_miss,
+    )
     if outcome.offset is not None and outcome.baseline(table).max() > _LARGEST_LINK:
         raise ValueError(
             f"The offset {outcome.offset!r} reaches {table[outcome.offset].max():g}. It is "
@@ -265,12 +241,44 @@ def _checked(
     return table
 
 
+def _with_stand_ins(fit: "SparseAdditiveFit", data: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """A cell such as "<0.05" is predicted at its limit over √2."""
+    if fit.below_limit.empty:
+        return data
+    table = pd.DataFrame({name: column_of(data, name) for name in names})
+    for name, usual in fit.below_limit["limit"].items():
+        values, limits, undetected = detection.parse(table[name], str(name))
+        limits = np.where(undetected, usual, limits)
+        table[name] = np.where(np.isnan(limits), values, detection.stand_in(limits))
+    return table
+
+
+def _spread(fit: "SparseAdditiveFit", table: pd.DataFrame) -> Floats:
+    """The errors' SD in each row relative to σ, as (outcome, row)."""
+    assert fit.errors is not None
+    return fit.errors.spread.of(design_times(fit, table, fit.errors.spread.coefficients))
+
+
+def _needs_rows_of_their_own(fit: "SparseAdditiveFit") -> None:
+    if fit.outcome.distribution.in_sets:
+        raise ValueError(
+            "This model compares rows within sets, and leaves their baselines unknown. So a row has "
+            "no distribution of its own. To compare such models, use cross_validate."
+        )
+
+
 def _log_densities(
     fit: "SparseAdditiveFit", table: pd.DataFrame
 ) -> Callable[[Floats, slice], Floats]:
     """What takes the link at a chunk of rows to their log densities, as (row, draw)."""
+    _needs_rows_of_their_own(fit)
     family, y = fit.outcome.distribution, fit.outcome.observed(table)
     nuisance = family.nuisance(fit.draws)
+    if (errors := fit.errors) is not None:
+        spread = _spread(fit, table)
+        return lambda link, rows: errors.log_density(
+            y[:, rows, None] - link, nuisance, spread[:, rows]
+        )
     return lambda link, rows: family.log_density(y[:, rows], link, nuisance)
 
 

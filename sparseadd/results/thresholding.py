@@ -197,7 +197,7 @@ def summary(fit: "SparseAdditiveFit", level: float = 0.95) -> pd.DataFrame:
         group, group_probability
             The set in `groups` that the exposure belongs to, if any.
         note
-            Whether it was kept, or has a smaller basis.
+            Whether it was kept, has a smaller basis, or has values below a detection limit.
 
     Examples
     --------
@@ -232,15 +232,17 @@ def _note(fit: "SparseAdditiveFit", k: int) -> str:
     if term.role == "kept":
         named = term.label in fit.settings["keep"]
         notes.append("kept" if named else "kept, as it is correlated with one that is")
-    if term.role != "interaction" and width < fit.settings["prior"].m - 1:
+    if term.label in fit.design.variables and width < fit.settings["prior"].m - 1:
         distinct = fit.design.variables[term.label].distinct
         notes.append(f"smaller basis of {width}, for {distinct} distinct values")
+    if term.label in fit.below_limit.index:
+        notes.append(f"{fit.below_limit['share'][term.label]:.0%} below the limit")
     return "; ".join(notes)
 
 
 def _unshrunk(fit: "SparseAdditiveFit", term: Term) -> range:
     """A kept term's columns that are free of the prior."""
-    count = fit.settings["prior"].free_columns(term.stop - term.start)
+    count = fit.settings["prior"].free_columns(term.width, max(len(term.lines), 1))
     return range(term.start, term.start + count)
 
 
@@ -252,7 +254,7 @@ def _thresholds(fit: "SparseAdditiveFit") -> Floats:
             # Nobody asked about a term that is only a partner, so it needs one more error.
             errors = STANDARD_ERRORS + (term.label not in fit.settings["keep"])
             limits[k] = np.sqrt(_unshrunk_limit(free, errors) / fit.settings["rows"])
-    return limits
+    return limits + fit.extra_errors / np.sqrt(fit.settings["rows"])
 
 
 def _sizeable(fit: "SparseAdditiveFit") -> NDArray[np.bool_]:

@@ -113,7 +113,7 @@ class Rows(NamedTuple):
     family: int
     exact: bool  # if not, the Gaussian with these weights and working outcome stands in
     y: Floats
-    count: Floats  # how many times each of those rows counts
+    multiplicity: Floats  # how many times each of those rows counts
     risk_sets: RiskSets
     matched_sets: MatchedSets
     weight: Floats  # (L,)

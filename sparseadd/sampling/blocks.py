@@ -39,12 +39,16 @@ def prior_rows(regression: Regression) -> Floats:
 
 
 def build(
-    regression: Regression, matrix: Floats, weigh: Callable[[Floats], Floats] | None = None
+    regression: Regression,
+    matrix: Floats,
+    weigh: Callable[[Floats], Floats] | None = None,
+    pairs: Pairs | None = None,
 ) -> tuple[Blocks, Pairs, Projection]:
     """Blocks for a matrix of (columns, rows) in the order of `prior_rows`.
 
     Every other column is made orthogonal to the exempt ones, which then never slow the chain.
     `weigh` maps columns to those whose plain products are the information, where that differs.
+    `pairs` are those of a like design, to be used again.
     """
     penalties = _penalties(regression, len(matrix))
     pool = np.array([penalty.pool for penalty in penalties], dtype=np.intp)
@@ -63,7 +67,8 @@ def build(
     block = np.full(len(regression.penalties), -1)
     block[[len(p.lead) > 0 for p in regression.penalties]] = np.flatnonzero(pool != KNOWN)
     projection = Projection(inverse, overlap, measured, block)
-    return blocks, _find_pairs(blocks, measured, leads), projection
+    members, rate = _find_pairs(blocks, leads) if pairs is None else (pairs.members, pairs.rate)
+    return blocks, Pairs(members, _cross(blocks, measured, members), rate), projection
 
 
 def _project(
@@ -138,7 +143,7 @@ def _diagonalize(
     return (~unused).sum(axis=2), rotation, np.maximum(spectrum[..., ::-1], 0.0)
 
 
-def _find_pairs(blocks: Blocks, measured: NDArray[np.float32], leads: NDArray[np.float32]) -> Pairs:
+def _find_pairs(blocks: Blocks, leads: NDArray[np.float32]) -> tuple[Integers, Floats]:
     """Pair each block with those of its pool whose straight lines are closest to its own."""
     leads /= np.maximum(np.linalg.norm(leads, axis=1, keepdims=True), 1e-30)
     rates: dict[tuple[int, int], float] = {}
@@ -154,8 +159,12 @@ def _find_pairs(blocks: Blocks, measured: NDArray[np.float32], leads: NDArray[np
                 key = int(min(j, k)), int(max(j, k))
                 rates[key] = max(rate, rates.get(key, 0))
     members = np.array(list(rates), dtype=np.intp).reshape(-1, 2)
+    return members, np.array(list(rates.values()), dtype=float)
+
+
+def _cross(blocks: Blocks, measured: NDArray[np.float32], members: Integers) -> Floats:
     cross = np.zeros((len(members), *blocks.gram.shape[1:]))
     for product, pair in zip(cross, members, strict=True):
         left, right = (measured[blocks.start[j] : blocks.start[j + 1]].astype(float) for j in pair)
         product[: len(left), : len(right)] = left @ right.T
-    return Pairs(members, cross, np.array(list(rates.values()), dtype=float))
+    return cross

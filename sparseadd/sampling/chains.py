@@ -2,7 +2,9 @@
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
 
 import joblib
 import numpy as np
@@ -12,7 +14,10 @@ from sparseadd.sampling.collapsed import CollapsedChain
 from sparseadd.sampling.gibbs import GibbsChain
 from sparseadd.support import parallel
 
-SAMPLERS = {"collapsed": CollapsedChain, "gibbs": GibbsChain}
+SAMPLERS: dict[str, Callable[[Problem, np.random.Generator], Any]] = {
+    "collapsed": CollapsedChain,
+    "gibbs": GibbsChain,
+}
 _BATCH_SECONDS = 0.1
 
 
@@ -22,14 +27,14 @@ class Chains:
     def __init__(
         self,
         problem: Problem,
-        sampler: str,
+        kind: Callable[[Problem, np.random.Generator], Any],
         streams: list[np.random.Generator],
         draws: int,
         workers: int | None,
         progress: bool | None,
     ) -> None:
         # Any compiling happens here, on the thread that Ctrl-C reaches.
-        self.chains = [SAMPLERS[sampler](problem, rng) for rng in streams]
+        self.chains = [kind(problem, rng) for rng in streams]
         self.trace = Trace.empty(problem, len(streams), draws)
         self.draws, self.thin, self.progress = draws, 1, progress
         self.workers = min(joblib.effective_n_jobs(workers or -1), len(streams))
@@ -50,8 +55,7 @@ class Chains:
 
     def acceptance(self) -> dict[str, float]:
         """The share of Metropolis-Hastings moves accepted. A Gibbs step has none to refuse."""
-        chains = [chain for chain in self.chains if isinstance(chain, CollapsedChain)]
-        made, accepted = sum((chain.state.moves for chain in chains), np.zeros((2, 2)))
+        made, accepted = np.sum([chain.moves for chain in self.chains], axis=0)
         rates = np.divide(accepted, made, out=np.ones(2), where=made > 0)
         return dict(zip(["one term", "two terms"], rates.tolist(), strict=True))
 

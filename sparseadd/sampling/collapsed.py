@@ -175,6 +175,10 @@ class CollapsedChain:
         # From here on, memory order lets the processor fetch a large design ahead.
         self.state.order.sort()
 
+    @property
+    def moves(self) -> np.ndarray:
+        return self.state.moves
+
     def run(self, trace: Trace, first: int, last: int, thin: int) -> None:
         """Fill draws `first` to `last` of the trace, with `thin` sweeps for each."""
         model = self.problem[:4]

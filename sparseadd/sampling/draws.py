@@ -89,7 +89,7 @@ class Draws:
                 theta[..., :width] = theta[..., places]
         return self.trace.theta[..., :width]
 
-    def coefficients_of_one_outcome(self) -> NDArray[np.float32]:
+    def coefficients_of_one_outcome(self) -> np.ndarray:
         """A copy of the design's coefficients where σ is fixed at one, as (draw, column)."""
         theta = self.trace.theta[:, :, 0].copy()
         theta[..., : len(self.regression.free)] = self.free_coefficients()[:, :, 0]

@@ -24,6 +24,7 @@ class GibbsChain:
         self.squares = np.zeros(len(self.theta))  # z'z, which is β'β under the paper's prior
         self.counts = np.zeros(len(self.theta))  # the free coefficients: m − 1, not m
         self.sigma2 = 1.0
+        self.moves = np.zeros((2, 2))  # no move of the coefficients is ever refused
         self.alpha = problem.hyperpriors.alpha[:, 0].copy()
         self.scale = problem.hyperpriors.scale[:, 0].copy()
         self.psi = rng.gamma(1.0, self.scale[self.pool])

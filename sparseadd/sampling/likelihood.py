@@ -73,8 +73,8 @@ def _successes_in_trials(rows: Rows, eta: Floats, values: Floats, slope: Floats)
     for i in range(len(y)):
         trials = fixed + extra * y[i]
         softplus, chance = logistic(eta[i] - shift, values[i], slope[i])
-        values[i] = rows.count[i] * (y[i] * eta[i] - trials * softplus)
-        slope[i] = rows.count[i] * (y[i] - trials * chance)
+        values[i] = rows.multiplicity[i] * (y[i] * eta[i] - trials * softplus)
+        slope[i] = rows.multiplicity[i] * (y[i] - trials * chance)
 
 
 @kernel
@@ -88,9 +88,9 @@ def evaluate(rows: Rows, side: int) -> float:
     if rows.family == GAUSSIAN or not rows.exact:
         first_gaussian = 0
     elif rows.family == COX:
-        values[0] = partial_likelihood(rows.risk_sets, y, rows.count, eta, slope)
+        values[0] = partial_likelihood(rows.risk_sets, y, rows.multiplicity, eta, slope)
     elif rows.family == MATCHED:
-        values[0] = conditional_likelihood(rows.matched_sets, y, rows.count, eta, slope)
+        values[0] = conditional_likelihood(rows.matched_sets, y, rows.multiplicity, eta, slope)
     else:
         _successes_in_trials(rows, eta, values, slope)
     for i in range(first_gaussian, len(eta)):
@@ -210,7 +210,7 @@ def _log_likelihood_of_dispersion(rows: Rows, size: float) -> float:
     for i in range(len(rows.y)):
         x = rows.eta[CURRENT, i] - log_size
         softplus, chance = look_up(x)
-        total -= rows.count[i] * (rows.y[i] + size) * logistic(x, softplus, chance)[0]
+        total -= rows.multiplicity[i] * (rows.y[i] + size) * logistic(x, softplus, chance)[0]
     # Small counts repeat, so each one's term is worked out once.
     known = rows.row_terms
     for i in range(len(known)):
@@ -220,5 +220,5 @@ def _log_likelihood_of_dispersion(rows: Rows, size: float) -> float:
         k = int(min(y, len(known) - 1))
         if k == len(known) - 1 or math.isnan(known[k]):
             known[k] = math.lgamma(y + size) - log_gamma - y * log_size
-        total += rows.count[i] * known[k]
+        total += rows.multiplicity[i] * known[k]
     return total

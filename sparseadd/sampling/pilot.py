@@ -18,7 +18,7 @@ class Estimate(NamedTuple):
     coefficients: Floats  # (draw, outcome, column)
     covariance: Floats  # (draw, outcome, outcome) of the noise; one where it is not Gaussian
     dispersion: Floats  # (draw,)
-    intercepts: Floats  # (draw, group)
+    intercepts: np.ndarray  # (draw, group)
     group_variance: Floats  # (draw,)
 
     @classmethod
@@ -31,9 +31,10 @@ class Estimate(NamedTuple):
         parts += [trace.dispersion, intercepts, trace.group_variance * sigma**2]
         return cls(*(part.reshape(sigma.size, *part.shape[2:]) for part in parts))
 
-    def link(self, regression: Regression) -> Floats:
-        """The mean of the link at each row, as (outcome, row)."""
-        link = regression.fitted(self.coefficients.mean(axis=0, dtype=float)) + regression.offset
+    def link(self, regression: Regression, matrix: Floats | None = None) -> Floats:
+        """The mean of the link at each row, as (outcome, row). `matrix` is the design, if at hand."""
+        mean = self.coefficients.mean(axis=0, dtype=float)
+        link = regression.offset + (regression.fitted(mean) if matrix is None else mean @ matrix)
         if regression.group is not None:
             link += self.intercepts.mean(axis=0)[regression.group]
         return link

@@ -1,5 +1,6 @@
 """Set a regression up for sampling: compress Gaussian data, or find a curvature for the rest."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,7 @@ import scipy.linalg
 import scipy.sparse
 
 from sparseadd.sampling import blocks
-from sparseadd.sampling.arrays import GAUSSIAN, Noise, Problem, Rows, Trace
+from sparseadd.sampling.arrays import GAUSSIAN, Noise, Pairs, Problem, Rows, Trace
 from sparseadd.sampling.blocks import Projection
 from sparseadd.sampling.collapsed import CollapsedChain
 from sparseadd.sampling.matched_sets import MatchedSets
@@ -30,7 +31,9 @@ def prepare(
     return _row_by_row(regression, rng)
 
 
-def compressed(regression: Regression, workers: int | None) -> tuple[Problem, Projection]:
+def compressed(
+    regression: Regression, workers: int | None, pairs: Pairs | None = None
+) -> tuple[Problem, Projection]:
     """Replace the complete rows by a triangular factor with the same products, where it is smaller.
 
     A sweep then costs the same for any number of rows. Wide data never form a Gram matrix.
@@ -64,13 +67,14 @@ def compressed(regression: Regression, workers: int | None) -> tuple[Problem, Pr
         matrix[places, free + part[0] : free + part[-1] + 1] = stacked(plain[part])[order]
     if len(complete):
         parts = chunks(complete, width)
-        workers = workers if len(parts) > 1 else 1
-        jobs = parallel.run(products, parts, workers=workers, progress=False, prefer="threads")
+        jobs: Iterable[Floats] = map(products, parts)
+        if len(parts) > 1 and workers != 1:
+            jobs = parallel.run(products, parts, workers=workers, progress=False, prefer="threads")
         gram = sum(jobs, np.zeros((width, width)))[np.ix_(order, order)]
         # Identical exposures make the matrix singular. This lifts it just clear of rounding.
         gram[np.diag_indices(width)] += 1e-12 * gram.diagonal().max()
         matrix[places, -width:] = scipy.linalg.cholesky(gram, lower=True, overwrite_a=True)
-    built, pairs, projection = blocks.build(regression, matrix[:-outcomes])
+    built, pairs, projection = blocks.build(regression, matrix[:-outcomes], pairs=pairs)
     cells = np.argwhere(missing[:, plain].T) + np.array([free, 0])
     noise = noise_of(regression, np.ascontiguousarray(cells))
     problem = Problem(built, pairs, regression.hyperpriors, noise, matrix[-outcomes:].copy(), None)
@@ -112,14 +116,16 @@ def with_prior_rows(regression: Regression) -> Floats:
     return matrix
 
 
-def on_rows(regression: Regression, matrix: Floats, rows: Rows) -> tuple[Problem, Projection]:
+def on_rows(
+    regression: Regression, matrix: Floats, rows: Rows, pairs: Pairs | None = None
+) -> tuple[Problem, Projection]:
     """The problem whose likelihood is taken row by row. This may centre the matrix."""
     if regression.strata is not None:
         # The baselines would absorb each stratum's mean, so the proposals must not count it.
         weight, data = rows.weight[: regression.rows], matrix[:, : regression.rows]
         means = sums_by(regression.strata, data, weight) / np.bincount(regression.strata, weight)
         data -= means[:, regression.strata]
-    built, pairs, projection = blocks.build(regression, matrix, partial(_weigh, rows))
+    built, pairs, projection = blocks.build(regression, matrix, partial(_weigh, rows), pairs)
     response = np.zeros((1, matrix.shape[1]))
     problem = Problem(built, pairs, regression.hyperpriors, noise_of(regression), response, rows)
     return problem, projection
@@ -148,7 +154,7 @@ def _linearized(
         family=regression.family.code,
         exact=True,
         y=y.copy(),
-        count=regression.count / regression.temperature,
+        multiplicity=regression.count / regression.temperature,
         risk_sets=sets if isinstance(sets, RiskSets) else RiskSets.none(),
         matched_sets=sets if isinstance(sets, MatchedSets) else MatchedSets.none(),
         weight=weight,

@@ -49,7 +49,8 @@ class Quadratic:
         if regression.rows < max(LEAST_ROWS, 3 * regression.width):
             return None
         matrix = regression.matrix(np.float32)
-        draws, dispersion, gap = np.zeros((1, regression.width)), 2.0, np.inf
+        draws: Floats = np.zeros((1, regression.width))
+        dispersion, gap = 2.0, np.inf
         for _ in range(_ROUNDS):
             quadratic = cls._about(regression, matrix, draws, dispersion)
             draws = pilot.run(regression, quadratic.prepare(), rng).coefficients[:, 0]
@@ -159,7 +160,7 @@ class Quadratic:
         for _ in range(3):
             values = profile(grid)
             coarse, near = grid, np.flatnonzero(values - grid > (values - grid).max() - 12)
-            grid = np.linspace(*grid[[max(near[0] - 1, 0), min(near[-1] + 1, len(grid) - 1)]], 13)
+            grid = np.linspace(grid[max(near[0] - 1, 0)], grid[min(near[-1] + 1, 12)], 13)
         curve, fine = CubicSpline(coarse, values), np.linspace(grid[0], grid[-1], 2000)
         sds = rng.choice(fine, count, p=softmax(curve(fine) - fine))
         return sds**-2, curve(sds)

@@ -53,6 +53,22 @@ class Expansion:
         return (left * self.weight) @ right.T - absorbed @ self.absorbed(right).T
 
 
+@dataclass(frozen=True)
+class WithinGroups(Expansion):
+    """With an intercept for each group integrated out. A precision of zero leaves them free."""
+
+    group: Integers
+    precision: float = 0.0
+
+    @cached_property
+    def root(self) -> Floats:
+        """The root of each intercept's posterior precision."""
+        return np.sqrt(np.bincount(self.group, self.weight) + self.precision)
+
+    def absorbed(self, columns: Floats) -> Floats:
+        return sums_by(self.group, columns, self.weight) / self.root
+
+
 class Likelihood(Protocol):
     """What the set-up of a sampler needs of a family. η is (rows) or (draws, rows)."""
 
@@ -63,6 +79,15 @@ class Likelihood(Protocol):
     def expand(self, data: "Regression", eta: Floats, dispersion: float) -> Expansion: ...
 
     def log_likelihood(self, data: "Regression", eta: Floats, dispersion: Floats) -> Floats: ...
+
+    def given_the_rest(
+        self,
+        data: "Regression",
+        eta: Floats,
+        rows: Integers,
+        nuisance: Floats,
+        rng: np.random.Generator,
+    ) -> tuple[Integers, Callable[[Floats], Floats]]: ...
 
 
 @dataclass(frozen=True)

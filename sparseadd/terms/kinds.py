@@ -1,14 +1,13 @@
 """The kinds of term. Each knows where its columns lie, and how to fill them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from sparseadd.storage.records import stored_as
 from sparseadd.support.types import Floats
-from sparseadd.terms import bases
-from sparseadd.terms.variables import Variable
+from sparseadd.terms.variables import Categories, Variable
 
 _CHANCE = 6  # a slope within this many squared standard errors of zero is dropped
 
@@ -16,15 +15,16 @@ _CHANCE = 6  # a slope within this many squared standard errors of zero is dropp
 class Points:
     """Some values of the variables. Each margin is evaluated once, however many pairs use it."""
 
-    def __init__(self, variables: Mapping[str, Variable], values: Mapping[str, Floats]) -> None:
+    def __init__(
+        self, variables: Mapping[str, Variable | Categories], values: Mapping[str, Floats]
+    ) -> None:
         self.variables = variables
         self.values = values
         self._margins: dict[str, Floats] = {}
 
     def margin(self, name: str) -> Floats:
         if name not in self._margins:
-            variable = self.variables[name]
-            self._margins[name] = bases.evaluate(variable.margin, variable.unit(self.values[name]))
+            self._margins[name] = self.variables[name].margin_columns(self.values[name])
         return self._margins[name]
 
 
@@ -34,9 +34,11 @@ class Term:
 
     label: str
     names: tuple[str, ...]
-    role: str  # "exposure", "kept", "interaction" or "covariate"
+    role: str  # "exposure", "kept", "interaction", "modification" or "covariate"
     start: int
     stop: int
+    # (lines, width) its straight line, or one for each contrast. Format 1 kept none.
+    lines: Floats = field(default_factory=lambda: np.zeros((0, 0)))
 
     @property
     def span(self) -> slice:
@@ -54,17 +56,19 @@ class Term:
 @stored_as("main_effect")
 @dataclass(frozen=True)
 class MainEffect(Term):
-    """A curve in one variable."""
+    """A curve in one variable, or the effects of its categories."""
 
     def fill(self, points: Points, out: Floats) -> None:
-        variable = points.variables[self.label]
-        bases.evaluate(variable.splines, variable.unit(points.values[self.label]), out)
+        points.variables[self.label].columns(points.values[self.label], out)
 
 
 @stored_as("interaction")
 @dataclass(frozen=True)
 class Interaction(Term):
-    """All products of two margins, less what their main effects explain."""
+    """All products of two margins, less what their main effects explain.
+
+    Where the second margin is the modifier's, this is each level's departure from the common curve.
+    """
 
     overlap: Floats | None = None  # the products' regression on a constant and the margins
 

@@ -12,10 +12,11 @@ from sparseadd.support.types import Floats
 from sparseadd.terms import shapes
 
 # The pools of terms. Each has a Dirichlet-Laplace prior of its own.
-MAIN, INTERACTION, EXEMPT = 0, 1, 2
-# A learned α is gamma with this shape, and a mean of 3 / (terms + 4), or 0.3 / (terms + 4) for
-# interactions. A vaguer prior lets α collapse where effects are weak, and their intervals miss.
-_ALPHA_SHAPE, _ALPHA_TOTALS = 5.0, (3.0, 0.3)
+MAIN, INTERACTION, EXEMPT, MODIFICATION = range(4)
+# A learned α is gamma with this shape, and a mean of 3 / (terms + 4), with 0.3 in place of 3 for
+# interactions and 1.5 for modifications. A vaguer prior lets α collapse where effects are weak,
+# and their intervals miss.
+_ALPHA_SHAPE, _ALPHA_TOTALS = 5.0, (3.0, 0.3, 1.5)
 # A learned scale of ψ starts at 2, and is inverse gamma with shape 2 and scale 4.
 _SCALE_PRIOR = (2.0, 2.0, 4.0)
 
@@ -100,9 +101,13 @@ class Prior:
             return shapes.paper_basis(x, m)
         return shapes.smooth_basis(x, m, dose)
 
-    def free_columns(self, width: int) -> int:
-        """An exempt term's unshrunk columns: its straight line, or under the paper's prior all."""
-        return width if self.basis == "paper" else 1
+    def free_columns(self, width: int, lines: int = 1) -> int:
+        """An exempt term's unshrunk columns: its straight lines, or under the paper's prior all."""
+        return width if self.basis == "paper" else lines
+
+    @property
+    def shape_count(self) -> int:
+        return 1 if self.basis == "paper" else len(shapes.SHAPES)
 
     def free_variance(self, gaussian: bool, outcomes: int) -> float:
         """`covariate_variance`, or its default for this kind of outcome."""
@@ -114,15 +119,15 @@ class Prior:
             return 1.0 if outcomes > 1 else 100.0
         return 100.0 if outcomes > 1 else np.inf
 
-    def hyperpriors(self, mains: int, interactions: int) -> Hyperpriors:
+    def hyperpriors(self, mains: int, interactions: int, modifications: int = 0) -> Hyperpriors:
         """The priors of each pool's α and scale, for these numbers of terms."""
-        means = np.array(_ALPHA_TOTALS) / (np.array([mains, interactions]) + 4)
+        means = np.array(_ALPHA_TOTALS) / (np.array([mains, interactions, modifications]) + 4)
         alpha = [
             (mean, _ALPHA_SHAPE, _ALPHA_SHAPE / mean) if self.alpha is None else (self.alpha, 0, 0)
             for mean in means
         ]
         scale = _SCALE_PRIOR if self.scale is None else (self.scale, 0, 0)
         chances = [1.0] if self.basis == "paper" else [shape.probability for shape in shapes.SHAPES]
-        return Hyperpriors(
-            np.array(chances), np.array([*alpha, [0.5, 0, 0]], float), np.array([scale] * 3, float)
-        )
+        pools = [*alpha[:2], (0.5, 0, 0), *alpha[2 : 2 + bool(modifications)]]
+        scales = np.array([scale] * len(pools), float)
+        return Hyperpriors(np.array(chances), np.array(pools, float), scales)

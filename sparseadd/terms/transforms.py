@@ -50,7 +50,7 @@ class UnitMap:
         return np.interp(positions, self.positions, self.values)
 
 
-def quantiles(ordered: Floats, probabilities: Floats) -> Floats:
+def quantiles(ordered: Floats, probabilities: Floats, weights: Floats | None = None) -> Floats:
     """Those of a sorted column, for probabilities that run from 0 to 1.
 
     They are `np.quantile`'s, unless that is a value of one row alone. An end then moves in to the
@@ -58,11 +58,25 @@ def quantiles(ordered: Floats, probabilities: Floats) -> Floats:
     """
     distinct, counts = _tally(ordered)
     places = (probabilities * (len(ordered) - 1)).round(6)
+    if weights is not None:
+        middles = np.cumsum(weights) - weights / 2
+        wanted = middles[0] + probabilities * (middles[-1] - middles[0])
+        places = np.interp(wanted, middles, np.arange(len(ordered))).round(6)
     alone = counts[np.searchsorted(distinct, ordered[places.astype(int)])] == 1
     places += 0.1 * (alone & (places % 1 == 0) & (len(distinct) > FEW_VALUES))
     values = np.interp(places, np.arange(len(ordered)), ordered)
     low, high = _ends(distinct, counts)[0]
     return np.r_[min(low, values[1]), values[1:-1], max(high, values[-2])]
+
+
+def untied_median(ordered: Floats, tied: float) -> float:
+    """The median of the values on the fuller side of a tie, or near it if that is one row's."""
+    others = max(ordered[ordered > tied], ordered[ordered < tied], key=len)
+    middle = (len(others) - 1) // 2
+    distinct, counts = _tally(ordered)
+    if len(distinct) <= FEW_VALUES or counts[np.searchsorted(distinct, others[middle])] > 1:
+        return float(others[middle])
+    return float(others[middle : middle + 2].mean())
 
 
 def _tally(ordered: Floats) -> tuple[Floats, Integers]:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import sparseadd as sa
-from sparseadd.terms import design
+from sparseadd.terms import learning
 
 
 def plain_product(correlation):
@@ -11,7 +11,7 @@ def plain_product(correlation):
     u, other = np.random.default_rng(0).normal(size=(2, 400))
     table = pd.DataFrame({"u": u, "v": correlation * u + np.sqrt(1 - correlation**2) * other})
     roles = dict.fromkeys(table, "exposure")
-    layout, _ = design.learn(table, roles, [("u", "v")], [], [], sa.Prior(), "minmax")
+    layout, _ = learning.learn(table, roles, [("u", "v")], [], [], sa.Prior(), "minmax")
     column = layout.matrix(layout.values(table))[layout.terms[-1].start]
     return column, *((table - table.mean()) / table.std(ddof=0)).to_numpy().T
 
@@ -31,7 +31,7 @@ def test_correlated_exposures_lose_what_a_main_effect_could_imitate():
 
 def test_the_straight_shape_holds_a_line_in_the_dose_and_one_in_its_logarithm():
     table = pd.DataFrame({"x": np.random.default_rng(0).lognormal(size=500)})
-    layout, (penalty,) = design.learn(table, {"x": "exposure"}, [], [], [], sa.Prior(), "robust")
+    layout, (penalty,) = learning.learn(table, {"x": "exposure"}, [], [], [], sa.Prior(), "robust")
     straight = layout.matrix(layout.values(table))[1:].T @ penalty.factors[0]
     assert np.linalg.matrix_rank(straight) == 2
     for line in (table["x"], layout.variables["x"].unit(table["x"].to_numpy())):

@@ -4,14 +4,20 @@ RECORDS = {
     "factor": "name levels",
     "unit_map": "values positions",
     "prior": "m m_star alpha scale basis noise covariate_variance floor",
-    "variable": "unit quantiles distinct splines center margin",
-    "main_effect": "label names role start stop",
-    "interaction": "label names role start stop overlap",
-    "additive_design": "numeric factors variables terms",
-    "outcome": "names family center scale offset levels",
+    "variable": "unit quantiles distinct splines center margin untied",
+    "main_effect": "label names role start stop lines",
+    "interaction": "label names role start stop lines overlap",
+    "additive_design": "numeric factors variables terms categories by",
+    "categories": "factor coding",
+    "spread": "coefficients bounds",
+    "errors": "spread shape",
+    "unshrunk": "labels mains information degrees_of_freedom scores",
+    "design_variance": "labels mains information degrees_of_freedom sandwich",
+    "outcome": "names family center scale offset levels time entry strata",
     "random_intercepts": "groups draws",
     "additive_fit": (
-        "posterior design outcome settings diagnostics variation clusters data intercepts"
+        "posterior design outcome settings diagnostics variation clusters errors unshrunk "
+        "design_variance extra_errors below_limit notes data weights intercepts"
     ),
 }
 

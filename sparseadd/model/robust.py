@@ -1,0 +1,215 @@
+"""Errors that adapt: a Gaussian fit to weighted, winsorised residuals, which estimates the mean.
+
+The model is y = μ(x) + σ s(x) ε, where ε has mean zero and any shape. Pilot fits give μ, s and the
+limits at which to winsorise. The run that counts is on Huber's pseudo-values μ + σ s ψ(ε) / Eψ′,
+with weights 1/s². Where the errors look Gaussian, nothing changes.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseadd.families.errors import Errors, Spread, johnson_shape
+from sparseadd.sampling import pilot, problems
+from sparseadd.sampling.arrays import Problem
+from sparseadd.sampling.blocks import Projection
+from sparseadd.sampling.regression import Regression
+from sparseadd.support.types import Floats, Integers
+from sparseadd.terms.design import AdditiveDesign, some_rows
+
+_LEAST_ROWS = 50
+_ROUNDS = 3
+# The shares of each tail that may be winsorised.
+_STRONG, _MILD = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3), (0.005, 0.02)
+_MOST_SPREAD_TERMS = 6
+_LARGEST_LOG_SPREAD = 1.5
+
+
+class Adapted(NamedTuple):
+    """The regression to sample, and what turns its σ back into the outcome's."""
+
+    regression: Regression
+    errors: Errors | None = None
+    sigma_ratio: Floats | float = 1.0  # of the errors' SD to that of the pseudo-values
+    kurtosis: Floats | float = 3.0
+    notes: tuple[str, ...] = ()
+    prepared: tuple[Problem, Projection] | None = None  # if a pilot's set-up still serves
+
+
+class _Rule(NamedTuple):
+    spread: Spread
+    tails: Floats  # (outcome, 2) the share winsorised at each end
+
+
+def adapt(
+    regression: Regression,
+    design: AdditiveDesign,
+    names: list[str],
+    signs: Floats,
+    rng: np.random.Generator,
+    workers: int | None,
+) -> Adapted:
+    """Learn the errors of outcomes with these names, some of which were flipped."""
+    if np.isfinite(regression.y).sum(axis=1).min() < _LEAST_ROWS:
+        return Adapted(regression)
+    rows = np.arange(regression.rows)[some_rows(regression.rows)]
+    whole = len(rows) == regression.rows or regression.group is not None
+    working = some = regression if whole else regression.part(rows)
+    matrix = some.matrix(np.float32)
+    # The spread may follow a covariate, or the straight line or first bend of any curve.
+    mains = [term for term in design.terms if len(term.names) == 1]
+    candidates = [k for term in mains for k in range(term.start, min(term.start + 2, term.stop))]
+    candidates = [*range(1, len(design.covariate_labels)), *candidates]
+    for _ in range(_ROUNDS):
+        prepared = problems.prepare(working, rng, workers)
+        estimate = pilot.run(working, prepared, rng)
+        link = estimate.link(some, matrix)
+        rule = _learn(some, link, estimate.coefficients.mean(axis=0), matrix, np.array(candidates))
+        if rule is None:
+            return Adapted(regression, prepared=prepared if working is regression else None)
+        spread = rule.spread.of(rule.spread.coefficients @ matrix)
+        working, errors = _pseudo_values(some, link, spread, rule.tails)
+    assert rule is not None
+    if not whole:
+        link = estimate.link(regression)
+        spread = rule.spread.of(regression.fitted(rule.spread.coefficients))
+        working, errors = _pseudo_values(regression, link, spread, rule.tails)
+    sd = np.sqrt(np.nanmean(errors**2, axis=1))
+    standardised = errors / (sd * signs)[:, None]
+    shapes = np.array([johnson_shape(e[np.isfinite(e)]) for e in standardised])
+    assert working.precision is not None
+    ratio = sd / np.sqrt(np.nanmean((working.y - link) ** 2 * working.precision, axis=1))
+    kurtosis = np.nanmean(standardised**4, axis=1)
+    notes = tuple(_described(rule, names, signs))
+    return Adapted(working, Errors(rule.spread, shapes.T[..., None, None]), ratio, kurtosis, notes)
+
+
+def _learn(
+    data: Regression, link: Floats, coefficients: Floats, matrix: Floats, candidates: Integers
+) -> _Rule | None:
+    """Each outcome's spread and tails, or None if all look Gaussian."""
+    slopes, bounds, tails = np.zeros(coefficients.shape), np.zeros((2, len(link), 1)), []
+    for k, y in enumerate(data.y):
+        seen = np.isfinite(y)
+        residuals, counts = (y - link[k])[seen], np.unique(y[seen], return_counts=True)[1]
+        tied = counts.max() > 0.05 * seen.sum()
+        predictors = np.vstack([coefficients[k] @ matrix, matrix[candidates]])[:, seen]
+        reach = _LARGEST_LOG_SPREAD / (2 if tied else 1)
+        found = _log_spread(residuals, predictors, reach)
+        slopes[k] = found[0] * coefficients[k]
+        slopes[k, candidates] += found[1:]
+        linear = found @ predictors
+        bounded = (linear - linear.mean()).clip(-reach, reach)
+        # The intercept gives s² a mean of one, so that σ is still the residual SD.
+        level = np.log(np.mean(np.exp(2 * bounded))) / 2
+        slopes[k, 0] -= linear.mean() + level
+        bounds[:, k, 0] = -reach - level, reach - level
+        errors = residuals / np.exp(bounded)
+        # Skewed errors move their tails as their spread changes, and a heap does not move with
+        # the mean. Cutting deep would then estimate something other than the mean.
+        mild = tied or (found.any() and _skew(errors) != 0)
+        few = len(counts) <= 10
+        tails.append((0, 0) if few else _best_tails(errors, _MILD if mild else _STRONG))
+    if not np.any(tails) and not slopes[:, 1:].any():
+        return None
+    return _Rule(Spread(slopes, bounds), np.array(tails, float))
+
+
+def _skew(errors: Floats) -> float:
+    """1 or −1 if the 5th and 95th percentiles lie clearly unevenly about the median, else 0."""
+    low, middle, high = np.quantile(errors, [0.05, 0.5, 0.95])
+    excess = high + low - 2 * middle
+    return float(
+        np.sign(excess) * (abs(excess) > max(0.1, 3.5 / len(errors) ** 0.5) * (high - low))
+    )
+
+
+def _log_spread(residuals: Floats, predictors: Floats, reach: float) -> Floats:
+    """The slopes of log s, by forward selection and scoring. The first predictor is the mean."""
+    centred = predictors - predictors.mean(axis=1, keepdims=True, dtype=float)
+    left, slopes = centred.copy(), np.zeros(len(centred))
+    chosen: list[int] = []
+    # Chance passes these limits in about one data set of thirty.
+    limits = np.full(len(centred), np.sqrt(2 * np.log(len(centred))) + 0.7)
+    limits[0], skew, settling = 2.8, _skew(residuals), 0
+    while settling < 3:
+        errors = residuals / np.exp((slopes @ centred).clip(-reach, reach))
+        deviation = np.abs(errors - np.median(errors))
+        cap = np.quantile(deviation, 0.95)
+        sensitivity = np.mean(deviation * (deviation < cap))
+        if not sensitivity > 0:
+            break
+        score = np.minimum(deviation, cap) - np.minimum(deviation, cap).mean()
+        z = left @ score / (np.linalg.norm(left, axis=1) * score.std() + 1e-9)
+        excess = np.abs(z) - limits
+        # Effects that multiply a skewed outcome widen it on the side of its long tail.
+        excess[0] = max(excess[0], skew * z[0] - 2)
+        excess[chosen] = -1
+        best = int(excess.argmax())
+        if excess[best] > 0 and len(chosen) < _MOST_SPREAD_TERMS:
+            chosen.append(best)
+            direction = left[best] / np.linalg.norm(left[best])
+            left -= np.outer(left @ direction, direction)
+        elif not chosen:
+            break
+        else:
+            settling += 1
+        slopes[chosen] += np.linalg.lstsq(centred[chosen].T, score / sensitivity)[0]
+    return slopes
+
+
+def _best_tails(errors: Floats, shares: tuple[float, ...]) -> tuple[float, float]:
+    """The winsorising with the least sandwich variance, if it clearly beats none."""
+    skew = _skew(errors)
+    options = [(a, b) for a in shares for b in shares if a == b or (skew and a + b <= 0.35)]
+    options = [pair for pair in options if sum(pair) <= 0.4]
+    limits = np.quantile(errors, [(low, 1 - high) for low, high in options])
+    variances = np.array([errors.clip(*pair).var() for pair in limits])
+    variances /= (1 - np.sum(options, axis=1)) ** 2
+    # The mildest of those that are nearly as good as the best.
+    best = min(
+        np.flatnonzero(variances < 1.03 * variances.min()), key=lambda k: sum(options[k]), default=0
+    )
+    gains = 0 < variances[best] < errors.var() * (0.95 - 10 / len(errors))
+    return options[best] if gains else (0, 0)
+
+
+def _pseudo_values(
+    data: Regression, link: Floats, spread: Floats, tails: Floats
+) -> tuple[Regression, Floats]:
+    """The weighted regression on pseudo-values, and the errors over their spread."""
+    # The outcomes share their rows' weights, so each is brought to the spread that is common.
+    common = np.exp(np.log(spread).mean(axis=0))
+    errors, y = (data.y - link) / spread, data.y.copy()
+    for k, (low, high) in enumerate(tails):
+        seen = np.isfinite(y[k])
+        error, weights = errors[k, seen], (data.count / common)[seen]
+        limits = np.quantile(error, [low, 1 - high])
+        winsorised = error.clip(*limits)
+        # How far the winsorised errors move, on the common scale, as the mean moves by one.
+        moving = (winsorised == error) * (common / spread[k])[seen]
+        slope = np.average(moving, weights=weights / common[seen])
+        # Centred so that the fit's level is the errors' mean, and not their winsorised mean.
+        raw = error * (spread[k] / common)[seen]
+        shift = np.average(raw - winsorised / slope, weights=weights)
+        y[k, seen] = link[k, seen] + common[seen] * (winsorised / slope + shift)
+    return replace(data, y=y, precision=common**-2.0), errors
+
+
+def _described(rule: _Rule, names: list[str], signs: Floats) -> list[str]:
+    notes = []
+    for name, sign, tails, slopes in zip(
+        names, signs, rule.tails, rule.spread.coefficients, strict=True
+    ):
+        if slopes[1:].any():
+            notes.append(
+                f"The spread of {name!r} varies, so its rows are weighted by their precision."
+            )
+        if tails.any():
+            low, high = 100 * tails[:: int(sign)]
+            notes.append(
+                f"The errors of {name!r} have a heavy tail, so the lowest {low:g}% and the highest "
+                f"{high:g}% of them are winsorised."
+            )
+    return notes
