@@ -9,7 +9,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
@@ -85,6 +84,7 @@ def curves(fit: SparseAdditiveFit, names: Sequence[str] | None = None, **options
 
     By default: the selected exposures, and at least the three largest. The rug marks every fifth
     percentile, a long right tail gets a log-like axis, and an exposure of few values gets points.
+    Values below a detection limit are shaded. With `by`, each level has a colour and one band.
 
     Examples
     --------
@@ -99,21 +99,33 @@ def curves(fit: SparseAdditiveFit, names: Sequence[str] | None = None, **options
         raise ValueError(f"A figure takes 1 to {_MOST_PANELS} curves, not {len(tables)}.")
     shared = len(tables) == len(split)
     figure, axes = style.panels(len(tables), 2 if len(tables) == 4 else 3, sharey=shared)
+    keys: dict[str, Any] = {}
+    shaded: dict[str, Any] = {}
     for ax, table in zip(axes, tables, strict=True):
-        variable = fit.design.variables[str(table.index.name)]
-        _curve(ax, table, variable, BLUE, simultaneous=True)
-        sns.rugplot(x=variable.quantiles, ax=ax, color=GREY, height=0.04, expand_margins=False)
+        name = str(table.index.names[0])
+        variable = fit.design.variables.get(name)
+        for k, (label, part) in enumerate(_by_level(fit, table).items()):
+            line = _curve(ax, part, variable, f"C{k}" if label else BLUE, simultaneous=not label)
+            keys |= {label: line} if label else {}
+        if variable is not None:
+            look: dict[str, Any] = {"color": GREY, "transform": ax.get_xaxis_transform()}
+            ax.plot(variable.quantiles, np.full(len(variable.quantiles), 0.02), "|", **look)
+        if name in fit.below_limit.index:
+            low, high = ax.get_xlim()
+            limit = max(fit.below_limit["limit"][name], low)
+            shaded["below the limit"] = ax.axvspan(low, limit, color=GREY, alpha=0.15, linewidth=0)
+            ax.set_xlim(low, high)
         ax.set_ymargin(0.08)
         if not shared:
             ax.set_ylabel(wrapped(table.attrs["unit"], 24))
     if shared:
         figure.supylabel(wrapped(tables[0].attrs["unit"]), fontsize="medium")
     level = _percent(options.get("level", 0.95))
-    keys = {
+    keys = keys or {
         f"{level} pointwise": Patch(color=BLUE, alpha=0.32, linewidth=0),
         f"{level} simultaneous": Patch(color=BLUE, alpha=0.12, linewidth=0),
     }
-    return _with_legend(figure, keys)
+    return _with_legend(figure, keys | shaded)
 
 
 @styled
@@ -129,7 +141,11 @@ def surface(fit: SparseAdditiveFit, first: str, second: str, **options: Any) -> 
     options = {"ratio": False, "points": 40} | options
     table = fit.surface(first, second, **options)
     if table.index.nlevels > 2:
-        raise ValueError("A surface is drawn for one outcome at a time.")
+        raise ValueError("A surface is drawn for one outcome, and common to any levels of by.")
+    if not set(table.index.names) <= set(fit.design.variables):
+        raise ValueError(
+            "A surface is drawn for numeric exposures. Use plots.effects on its table."
+        )
     variables = {str(name): fit.design.variables[str(name)] for name in table.index.names}
     figure, ax = plt.subplots(figsize=(5.2, 3.9))
     fewer, more = sorted(variables, key=lambda name: variables[name].distinct)
@@ -188,12 +204,38 @@ def mixture_effect(fit: SparseAdditiveFit, *arguments: Any, **options: Any) -> F
     """
     tables = _by_outcome(fit.mixture_effect(*arguments, **options))
     figure, axes = style.panels(len(tables), 2 if len(tables) == 4 else 3)
+    keys = {}
     for ax, table in zip(axes, tables, strict=True):
-        style.band(ax, table.index.sort_values(), table.sort_index())
+        for k, (label, part) in enumerate(_by_level(fit, table).items()):
+            style.band(ax, part.index.sort_values(), part.sort_index(), color=f"C{k}")
+            keys[label] = Patch(color=f"C{k}")
         effect_axis(ax, "y", table)
         ax.set_ylabel(wrapped(table.attrs["unit"], 30 if len(tables) < 3 else 24))
     figure.supxlabel("quantile of the exposures, against their medians", fontsize="medium")
-    return figure
+    return _with_legend(figure, keys, fit.design.by) if fit.design.by else figure
+
+
+@styled
+def survival(fit: SparseAdditiveFit, *arguments: Any, **options: Any) -> Figure:
+    """The `survival` curves of two profiles, and their difference.
+
+    Examples
+    --------
+    >>> table = data.assign(years=np.exp(-data["y"] / 2).clip(upper=2), died=data["y"] > -1.4)
+    >>> cox = sa.SparseAdditive(table, "died", ["x2", "x3"], family="cox", time="years").fit()
+    >>> figure = sa.plots.survival(cox, {"x2": 0.7}, {"x2": 0.3})
+    """
+    table = fit.survival(*arguments, **options)
+    figure, (left, right) = style.panels(2, 2)
+    looks = {"profile": (left, ORANGE), "reference": (left, BLUE), "difference": (right, GREY)}
+    for curve, (ax, color) in looks.items():
+        part = table[table.index.isin([curve], "curve")].droplevel("curve").sort_index()
+        style.band(ax, part.index, part, color=color)
+        ax.set_xlabel(wrapped(table.attrs["time"]))
+    effect_axis(right, "y", table)
+    left.set_ylabel(wrapped(table.attrs["unit"]))
+    right.set_ylabel("profile less reference")
+    return _with_legend(figure, {k: Patch(color=looks[k][1]) for k in ("profile", "reference")})
 
 
 @styled
@@ -202,6 +244,7 @@ def effects(table: pd.DataFrame) -> Figure:
 
     It suits `exposure_effects`, `interaction_effects`, `contrast`, `covariate_effects` and
     `risk_difference`. Each outcome gets a panel, and further index levels set colour and marker.
+    An unshrunk estimate is drawn hollow, beneath its shrunk one.
 
     Examples
     --------
@@ -211,10 +254,12 @@ def effects(table: pd.DataFrame) -> Figure:
         raise ValueError("Pass a table of mean, lower and upper, such as fit.exposure_effects().")
     if table.empty:
         raise ValueError("The table has no rows to draw.")
+    table = _without_repeats(table)
     rows, tables, keys = table.index.unique(0), _by_outcome(table), {}
     tied = table.attrs.get("equal_quartiles", [])
     labels = [f"{row} (equal quartiles)" if row in tied else row for row in rows]
-    figure, axes = forests(labels, len(tables[0]) / len(rows), len(tables))
+    both = "unshrunk" in table and table["unshrunk"].notna().any()
+    figure, axes = forests(labels, (1 + both) * len(tables[0]) / len(rows), len(tables))
     for ax, panel in zip(axes, tables, strict=True):
         index = panel.index
         series = [", ".join(map(str, key[1:])) if index.nlevels > 1 else "" for key in index]
@@ -222,13 +267,19 @@ def effects(table: pd.DataFrame) -> Figure:
         for k, (key, part) in enumerate(parts):
             shift = 0.7 * ((k + 0.5) / len(parts) - 0.5)
             places = rows.get_indexer(part.index.get_level_values(0)) + shift
-            keys[str(key)] = _intervals(ax, places, part, f"C{k}", "osD^v<>p"[k % 8])
+            look, step = (f"C{k}", "osD^v<>p"[k % 8]), both * 0.17 / len(parts)
+            keys[str(key) or "shrunk"] = _intervals(ax, places - step, part, *look)
+            if both:
+                twin = part[["unshrunk", "unshrunk_lower", "unshrunk_upper"]]
+                twin = twin.set_axis(["mean", "lower", "upper"], axis=1)
+                hollow = _intervals(ax, places + step, twin, *look, hollow=True)
         effect_axis(ax, "x", panel)
         ax.set_xlabel(wrapped(panel.attrs.get("unit", "effect"), 60 if len(tables) == 1 else 20))
     title = ", ".join(
         str(name).replace("others_at", "others at quantile") for name in index.names[1:]
     )
-    return _with_legend(figure, keys, title) if title else figure
+    keys |= {"unshrunk (hollow)": hollow} if both else {}
+    return _with_legend(figure, keys, title) if title or both else figure
 
 
 @styled
@@ -266,12 +317,34 @@ def _by_outcome(table: pd.DataFrame) -> list[pd.DataFrame]:
     return tables
 
 
+def _by_level(fit: SparseAdditiveFit, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """A table for each level of the modifier, or else the one table with no label."""
+    if table.index.nlevels == 1:
+        return {"": table}
+    parts = table.groupby(level=fit.design.by, sort=False)
+    return {str(label): part.droplevel(-1) for label, part in parts}
+
+
+def _without_repeats(table: pd.DataFrame) -> pd.DataFrame:
+    """Without interactions, an effect is the same wherever the other exposures are held."""
+    if "others_at" in table.index.names:
+        parts = [part.droplevel("others_at") for _, part in table.groupby(level="others_at")]
+        if all(
+            part.shape == parts[0].shape and np.allclose(part["mean"], parts[0]["mean"])
+            for part in parts
+        ):
+            return parts[0]
+    return table
+
+
 def _curve(
-    ax: Axes, table: pd.DataFrame, variable: Variable, color: str, simultaneous: bool = False
+    ax: Axes, table: pd.DataFrame, variable: Variable | None, color: str, simultaneous: bool = False
 ) -> Any:
-    table = table.sort_index()
-    x, name = table.index.to_numpy(), str(table.index.name)
-    few = max(variable.distinct, len(x)) <= FEW_VALUES
+    """Without a variable, the index holds the categories of an exposure."""
+    table = table if variable is None else table.sort_index()
+    x = np.arange(len(table)) if variable is None else table.index.to_numpy()
+    name = str(table.index.name)
+    few = variable is None or max(variable.distinct, len(x)) <= FEW_VALUES
     for prefix, alpha in [("", 0.22), ("band_", 0.12)][: 1 + simultaneous]:
         limits = table[f"{prefix}lower"], table[f"{prefix}upper"]
         if few:
@@ -280,17 +353,21 @@ def _curve(
             ax.fill_between(x, *limits, color=color, alpha=alpha, linewidth=0)
     (line,) = ax.plot(x, table["mean"], "o" if few else "-", color=color, markersize=5)
     effect_axis(ax, "y", table)
-    if few:
-        ax.set_xticks(x, [f"{value:.4g}" for value in x])
+    if variable is None or few:
+        labels = [wrapped(k, 10) if variable is None else f"{k:.4g}" for k in table.index]
+        ax.set_xticks(x, labels)
         ax.set(xlabel=wrapped(name, 28), xmargin=0.25)
     else:
         exposure_axis(ax, "x", name, variable)
     return line
 
 
-def _intervals(ax: Axes, places: Any, table: pd.DataFrame, color: str, marker: str) -> Any:
-    ax.hlines(places, table["lower"], table["upper"], color=color, linewidth=1.5)
-    return ax.plot(table["mean"], places, linestyle="", markersize=5, color=color, marker=marker)[0]
+def _intervals(
+    ax: Axes, places: Any, table: pd.DataFrame, color: str, marker: str, hollow: bool = False
+) -> Any:
+    ax.hlines(places, table["lower"], table["upper"], color=color, linewidth=0.8 if hollow else 1.5)
+    look = {"color": color, "marker": marker, "markerfacecolor": "white" if hollow else color}
+    return ax.plot(table["mean"], places, linestyle="", markersize=5, **look)[0]  # type: ignore[arg-type]
 
 
 def _with_legend(figure: Figure, keys: Mapping[str, Any], title: str = "") -> Figure:

@@ -65,7 +65,7 @@ class Family:
     def given_the_rest(
         self, data: Regression, eta: Floats, rows: Integers, nuisance: Floats, rng: Generator
     ) -> tuple[Integers, Callable[[Floats], Floats]]:
-        """Those of `rows` whose η can change at once, and their log likelihoods as a function of it.
+        """Those of `rows` whose η can change at once, and their log likelihoods given it.
 
         Here η is one draw, as (outcome, row).
         """

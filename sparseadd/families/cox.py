@@ -16,7 +16,7 @@ from sparseadd.support.types import Floats, Integers
 
 
 class Hazards:
-    """Efron's denominators at some draws of η, (draw, row): one for each event, in order of time."""
+    """Efron's denominators at some draws of η, (draw, row): one for each event, in order."""
 
     def __init__(self, sets: RiskSets, event: Floats, count: Floats, eta: Floats) -> None:
         self.sets, self.event, self.count = sets, event, count

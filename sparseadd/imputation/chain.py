@@ -18,12 +18,12 @@ from sparseadd.sampling.blocks import Projection
 from sparseadd.sampling.collapsed import CollapsedChain
 from sparseadd.sampling.regression import Regression
 from sparseadd.support.types import Floats, Integers
-from sparseadd.terms.design import AdditiveDesign
+from sparseadd.terms.design import AdditiveDesign, Values
+from sparseadd.terms.kinds import Term
 
 # Completed tables that a chain remembers, for the unshrunk estimates.
 _REMEMBERED = 10
-_PASSES = 2
-_WORK_PER_CHAIN = 2e10
+_WORK_PER_CHAIN = 1e10
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Gaps:
     spacing: int  # sweeps between imputations
 
 
-def with_values(regression: Regression, design: AdditiveDesign, values: dict) -> Regression:
+def with_values(regression: Regression, design: AdditiveDesign, values: Values) -> Regression:
     """The same model on another completion of its table."""
     return replace(regression, columns=partial(design.matrix, values))
 
@@ -48,10 +48,10 @@ def work(regression: Regression) -> float:
 
 
 def spacing(regression: Regression, exposures: ExposureModel, draws: int) -> int:
-    """Sweeps between imputations: few where some column has many gaps, and more if they are dear."""
+    """Sweeps between imputations: fewer if a column has many gaps, more if they are dear."""
     share = max(len(column.unknown) for column in exposures.columns.values()) / regression.rows
-    wanted = min(250 * share, _WORK_PER_CHAIN / work(regression))
-    return max(int(draws / np.clip(wanted, 10, 100)), 2)
+    wanted = min(100 * share, _WORK_PER_CHAIN / work(regression))
+    return max(int(draws / np.clip(wanted, 8, 40)), 2)
 
 
 class ImputingChain:
@@ -89,14 +89,13 @@ class ImputingChain:
                 draw, owed = stop, thin
 
     def impute(self) -> None:
-        """Draw the gaps given the present coefficients, and carry the chain over to the new table."""
+        """Draw the gaps given the coefficients, and carry the chain over to the new table."""
         coefficients, link, nuisance = self._present()
         data = replace(self.regression, y=self._completed_outcomes(link, nuisance))
-        for _ in range(_PASSES):
-            for name in self.exposures.incomplete:
-                self._draw_column(name, data, coefficients, link, nuisance)
-                self.exposures.draw_floored(name, self.rng)
-            self.exposures.draw_parameters(self.rng)
+        for name in self.exposures.incomplete:
+            self._draw_column(name, data, coefficients, link, nuisance)
+            self.exposures.draw_floored(name, self.rng)
+        self.exposures.draw_parameters(self.rng)
         self._rebuild(data)
         self.imputations += 1
         if self.imputations % 2:
@@ -107,12 +106,13 @@ class ImputingChain:
     def _present(self) -> tuple[Floats, Floats, Floats]:
         """The coefficients, the link as (outcome, row), and the nuisance parameter."""
         state, rows, regression = self.inner.state, self.inner.rows, self.regression
+        design = self.gaps.design
         root, free = np.linalg.inv(state.whitening), len(regression.free)
         theta = state.theta.copy()
         theta[:, :free] = _free_coefficients(theta, self.projection)
         coefficients = (root.T @ theta)[:, np.argsort(regression.order)]
         if rows is None:
-            link = regression.fitted(coefficients)
+            link = self._part_of_link(coefficients, self.exposures.values, design.terms, True)
         else:
             link = rows.eta[:1, : regression.rows] * root
         if regression.family.code == GAUSSIAN:
@@ -155,16 +155,25 @@ class ImputingChain:
         twice: Integers = np.tile(rows, 2)
         values = {other: exposures.values[other][twice] for other in needed}
         values[name][len(rows) :] = exposures.columns[name].values(normal)
-        parts = [coefficients[:, t.span] @ design.term_columns(values, [t]) for t in terms]
-        if linear:
-            columns = design.covariate_columns(values)
-            parts.append(coefficients[:, : len(columns)] @ columns)
-        before, after = np.split(np.sum(parts, axis=0), 2, axis=1)
+        both = self._part_of_link(coefficients, values, terms, linear)
+        before, after = both[:, : len(rows)], both[:, len(rows) :]
         proposed = link[:, rows] + after - before
         log_ratio = log_likelihood(proposed) - log_likelihood(link[:, rows])
         accepted = log_ratio > -rng.standard_exponential(len(rows))
         exposures.adopt(name, rows[accepted], normal[:, accepted])
         link[:, rows[accepted]] = proposed[:, accepted]
+
+    def _part_of_link(
+        self, coefficients: Floats, values: Values, terms: list[Term], covariates: bool
+    ) -> Floats:
+        """The sum of some terms, most of which are off and need no columns."""
+        design, total = self.gaps.design, np.zeros((1, 1))
+        if covariates:
+            columns = design.covariate_columns(values)
+            total = coefficients[:, : len(columns)] @ columns
+        for term in (term for term in terms if coefficients[:, term.span].any()):
+            total = total + coefficients[:, term.span] @ design.term_columns(values, [term])
+        return total
 
     def _rebuild(self, data: Regression) -> None:
         inner, first = self.inner, self.problem

@@ -78,7 +78,7 @@ class Category:
 
 
 def _shift(detected: Floats, seen: Floats) -> float | None:
-    """What to add before logging, or None if the values as they are make a straighter normal plot."""
+    """What to add before logging, or None if the plain values make a straighter normal plot."""
     if seen.min() < 0 or len(np.unique(detected)) < 3:
         return None
     shift = 0.0 if seen.min() > 0 else float(np.median(seen[seen > 0]) / 4)

@@ -42,7 +42,7 @@ def sources(data: pd.DataFrame, below_limit: Any, numbers: Sequence[str]) -> dic
         if not flags:
             raise ValueError(
                 f"below_limit={below_limit!r} is taken as a suffix, but there is no column such as "
-                f"{numbers[0] + below_limit!r}. Pass a dict from exposures to their flags or limits."
+                f"{numbers[0] + below_limit!r}. Pass a dict of flag columns or limits."
             )
         return flags
     if not isinstance(below_limit, Mapping):
@@ -111,6 +111,9 @@ def plain_fill(values: Floats) -> tuple[float, float] | None:
     if len(distinct) < 20:
         return None
     gap, step = distinct[0] - lowest, np.median(np.diff(distinct[:6]))
+    # A limit is at most twice its fill, or one more on a log scale. Further off is another thing.
+    if gap > (1.5 * lowest if lowest > 0 else 1.2) + 3 * step:
+        return None
     # Coarsely rounded values just above a limit are common too, but they leave no gap.
     towers = heap > (1.5 if gap > 1.5 * step else 6) * np.median(counts[:5])
     return (float(lowest), float(distinct[0])) if towers else None

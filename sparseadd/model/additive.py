@@ -188,8 +188,8 @@ class SparseAdditive(Options):
         """Held-out accuracy for each m and α of a grid, by default the prior's own.
 
         An α of None or "learned" in the list is learned from each fold's data.
-        Each fold learns its own transforms and knots, and runs one chain of `draws` sweeps. A group,
-        matched set or survey unit stays in one fold, and scores are weighted by a survey's weights.
+        Each fold learns its own transforms and knots, and runs one chain of `draws` sweeps.
+        A group, matched set or survey unit stays in one fold, and a survey weights the scores.
         Survival times and matched sets are scored by their partial likelihood within the fold.
         A row whose category no other fold has cannot be scored, and is left out.
 

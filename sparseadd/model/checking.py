@@ -76,14 +76,14 @@ def _check_categories(spec: Specification, table: pd.DataFrame) -> None:
             )
         if name == spec.by and (len(counts) > _MOST_MODIFIER_LEVELS or counts.min() < FEWEST_ROWS):
             raise ValueError(
-                f"by takes up to {_MOST_MODIFIER_LEVELS} categories of at least {FEWEST_ROWS} rows, "
-                f"but {name!r} has {len(counts)}, the smallest of {counts.min()}. Merge some, or "
-                "cut a number into bands."
+                f"by takes up to {_MOST_MODIFIER_LEVELS} categories of at least {FEWEST_ROWS} "
+                f"rows, but {name!r} has {len(counts)}, the smallest of {counts.min()}. Merge "
+                "some, or cut a number into bands."
             )
 
 
 def _refuse_matched_sets(case: Floats, column: pd.Series) -> None:
-    """Random intercepts make groups' numbers of cases vary more than chance. Matching fixes them."""
+    """Random intercepts make the groups' numbers of cases vary more. Matching fixes them."""
     group = Factor.learn(column).codes(column)
     size, cases = np.bincount(group), np.bincount(group, case)
     size, cases, share = size[size > 1], cases[size > 1], case.mean()

@@ -25,6 +25,7 @@ from sparseadd.support import parallel
 from sparseadd.support.types import Floats
 from sparseadd.terms import learning
 from sparseadd.terms.design import AdditiveDesign, some_rows
+from sparseadd.terms.transforms import untied_median
 
 _FIRST_IMPUTATIONS = 50
 _PILOT_SWEEPS = 60
@@ -40,6 +41,7 @@ def estimate(
     exposures = exposure_model(spec, people, rng)
     table = people.table if exposures is None else exposures.completed(people.table)
     observed, design, groups = regression_for(spec, table, outcome, people.weights)
+    _compare_with_detected(design, people)
     if exposures is not None and (spec.errors == "robust" or people.survey):
         exposures = _completed_with_the_outcome(observed, design, exposures, rng)
         observed = with_values(observed, design, exposures.values)
@@ -124,6 +126,15 @@ def regression_for(
     return regression, design, groups
 
 
+def _compare_with_detected(design: AdditiveDesign, people: Participants) -> None:
+    """Two quartiles that both lie below a limit would compare values that nobody saw."""
+    for name, share in people.below_limit()["share"].items():
+        if share >= 0.75 and name in design.variables:
+            detected = people.table[name][np.isnan(people.limits[str(name)])].dropna()
+            median = untied_median(np.sort(detected), -np.inf)
+            design.variables[str(name)] = replace(design.variables[str(name)], untied=median)
+
+
 def _completed_with_the_outcome(
     regression: Regression, design: AdditiveDesign, start: ExposureModel, rng: np.random.Generator
 ) -> ExposureModel:
@@ -141,7 +152,7 @@ def _tempered(
     rng: np.random.Generator,
     workers: int | None,
 ) -> robust.Adapted:
-    """Flatten a weighted likelihood, so that a typical term's posterior is as wide as the design's."""
+    """Flatten a weighted likelihood, so that a typical term's posterior has the design's width."""
     assert people.survey is not None
     regression = adapted.regression
     # Kish's design effect keeps the pilot from taking a few heavy rows for a signal.

@@ -88,7 +88,8 @@ def exposure_effects(
 
     The index level `others_at` is the quantile at which all other exposures are held. `low` and
     `high` are the two values compared. Where the quartiles are one value, that is compared with
-    the median of the others, and `attrs["equal_quartiles"]` lists such exposures. A categorical
+    the median of the others, and `attrs["equal_quartiles"]` lists such exposures. So it is
+    where both lie below a detection limit, with the median for that value. A categorical
     exposure has a row "name[category]" for each category against the first, with no values.
 
     `per="doubling"` divides by the number of doublings from `low` to `high`. An exposure whose
@@ -294,8 +295,9 @@ def _moving_quantiles(fit: "SparseAdditiveFit", names: list[str]) -> Floats:
 
 
 def _with_ties(fit: "SparseAdditiveFit", table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    numeric = [name for name in names if name in fit.design.variables]
-    table.attrs["equal_quartiles"] = [
-        k for k in numeric if np.ptp(at_quantiles(fit, k, QUARTILES)) == 0
+    numeric = {name: fit.design.variables[name] for name in names if name in fit.design.variables}
+    tied = [
+        k for k, v in numeric.items() if v.untied is not None or v.quantiles[5] == v.quantiles[15]
     ]
+    table.attrs["equal_quartiles"] = tied
     return table

@@ -69,7 +69,8 @@ class SparseAdditiveFit(Saveable):
     notes : list of str
         What the fit decided for itself, such as censoring a fill or winsorising the errors.
     data : pandas.DataFrame or None
-        The rows used, with one imputation in any gaps. A saved fit has them only if it was saved with `rows=True`.
+        The rows used, with one imputation in any gaps. A saved fit has them only if it was saved
+        with `rows=True`.
 
     Examples
     --------

@@ -138,7 +138,7 @@ def proportional_hazards(
 
 
 def within_sets(fit: "SparseAdditiveFit", table: pd.DataFrame) -> tuple[Floats, Floats]:
-    """Each row's observed less expected events, as (row, 1), and its share of the log likelihood."""
+    """Each row's martingale residual, as (row, 1), and its share of the log likelihood."""
     sets, event = fit.outcome.sets(table)[0], fit.outcome.observed(table)[0]
     eta, ones = mean_link(fit, table), np.ones(len(table))
     assert sets is not None

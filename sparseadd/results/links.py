@@ -35,8 +35,8 @@ def over_rows(
     """Join what `reduce` makes of the link, (outcome, row, draw), at each chunk of rows.
 
     `averaging` is an axis over which `reduce` only takes the outcome's mean. For a Gaussian
-    outcome that is linear, so it is taken first and the axis arrives with length one, unless `linear`
-    is false.
+    outcome that is linear, so it is taken first and the axis arrives with length one, unless
+    `linear` is false.
     """
     axis = averaging if fit.outcome.continuous and linear else None
     fixed_part = _fixed_part_at(fit, table, draws, axis)

@@ -61,7 +61,7 @@ def weights_of(fit: "SparseAdditiveFit", data: pd.DataFrame | None, count: int) 
 def design_based(
     fit: "SparseAdditiveFit", population: Population, draws: Floats, level: float, compared: bool
 ) -> Floats:
-    """Draws widened for a survey design. Those that compare the profiles widen as their contrast."""
+    """Draws widened for a survey design. A comparison of the profiles widens as its contrast."""
     if (survey := fit.design_variance) is None:
         return draws
     stretch, terms, some = 1.0, fit.design.exposure_terms, some_rows(len(population.table))

@@ -237,7 +237,8 @@ def checked_rows(
             f"The offset {outcome.offset!r} reaches {table[outcome.offset].max():g}. It is "
             "added to the link, so for person-time give its logarithm."
         )
-    check_range(fit, {name: table[name].to_numpy() for name in fit.design.variables})
+    if data is not fit.data:
+        check_range(fit, {name: table[name].to_numpy() for name in fit.design.variables})
     return table
 
 
@@ -262,8 +263,8 @@ def _spread(fit: "SparseAdditiveFit", table: pd.DataFrame) -> Floats:
 def _needs_rows_of_their_own(fit: "SparseAdditiveFit") -> None:
     if fit.outcome.distribution.in_sets:
         raise ValueError(
-            "This model compares rows within sets, and leaves their baselines unknown. So a row has "
-            "no distribution of its own. To compare such models, use cross_validate."
+            "This model compares rows within sets, and leaves their baselines unknown. So a row "
+            "has no distribution of its own. To compare such models, use cross_validate."
         )
 
 

@@ -105,7 +105,8 @@ def check_range(fit: "SparseAdditiveFit", values: Mapping[str, Floats]) -> None:
 
 def _ranges(fit: "SparseAdditiveFit") -> dict[str, Floats]:
     """Each curve's training range. A fit without its rows knows only its maps' wider ones."""
-    if fit.data is None or fit.settings["transform"] == "unit":
+    imputed = "imputations" in fit.settings
+    if fit.data is None or imputed or fit.settings["transform"] == "unit":
         return {name: v.unit.values[[0, -1]] for name, v in fit.design.variables.items()}
     rows = {name: fit.data[name].to_numpy() for name in fit.design.variables}
     return {name: np.array([x.min(), x.max()]) for name, x in rows.items()}

@@ -33,8 +33,8 @@ def draws_of(
     if not shrunk:
         if fit.unshrunk is None:
             raise ValueError(
-                "This fit has no unshrunk estimates: it has too many exposures for its rows, or was "
-                "saved before they were kept. Fit again, with fewer exposures if need be."
+                "This fit has no unshrunk estimates: it has too many exposures for its rows, or "
+                "was saved before they were kept. Fit again, with fewer exposures if need be."
             )
         corrected = draws + fit.unshrunk.correction(terms, matrix)
         return widened(corrected, 1.0, fit.unshrunk.degrees_of_freedom, level)

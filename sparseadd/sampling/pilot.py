@@ -32,7 +32,7 @@ class Estimate(NamedTuple):
         return cls(*(part.reshape(sigma.size, *part.shape[2:]) for part in parts))
 
     def link(self, regression: Regression, matrix: Floats | None = None) -> Floats:
-        """The mean of the link at each row, as (outcome, row). `matrix` is the design, if at hand."""
+        """The link's mean at each row, as (outcome, row). `matrix` is the design, if at hand."""
         mean = self.coefficients.mean(axis=0, dtype=float)
         link = regression.offset + (regression.fitted(mean) if matrix is None else mean @ matrix)
         if regression.group is not None:

@@ -70,7 +70,7 @@ class Quadratic:
     def _about(
         cls, regression: Regression, matrix: Floats, draws: Floats, dispersion: float
     ) -> Self:
-        """With the slope and curvature averaged over some draws, which suits the whole posterior."""
+        """With the slope and curvature averaged over some draws, to suit the whole posterior."""
         centre, width = draws.mean(axis=0, dtype=float), regression.width
         # Draws and their mirror images have the centre as their exact mean.
         some = draws[:: max(len(draws) // 8, 1)]
@@ -145,7 +145,7 @@ class Quadratic:
     def _dispersions(
         self, rng: np.random.Generator, count: int, draws: Floats
     ) -> tuple[Floats, Floats]:
-        """Draws of r given a few of the coefficients' draws, and the log likelihood that chose them.
+        """Draws of r given a few draws of θ, and the log likelihood that chose them.
 
         The grid is in the frailty's SD 1/√r, whose prior is Exp(1).
         """

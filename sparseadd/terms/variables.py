@@ -27,7 +27,7 @@ class Variable:
     splines: Floats  # for its main effect
     center: Floats  # their means over the data
     margin: Floats  # for its side of an interaction
-    untied: float | None = None  # if the quartiles are one value, the median of the others
+    untied: float | None = None  # if most values are tied or censored, the median of the others
 
     def columns(self, values: Floats, out: Floats) -> None:
         bases.evaluate(self.splines, self.unit(values), out)
@@ -37,10 +37,10 @@ class Variable:
 
     @property
     def compared(self) -> Floats:
-        """The low and the high value of a typical contrast: the quartiles, unless they are equal."""
+        """The two values of a typical contrast: the quartiles, unless they are equal."""
         low, high = self.quantiles[[5, 15]]
-        if low == high and self.untied is not None:
-            high = self.untied
+        if self.untied is not None:
+            low, high = self.quantiles[10], self.untied
         elif low == high and (others := self.quantiles[self.quantiles != low]).size:
             high = np.quantile(others, 0.5, method="lower")
         return np.sort([low, high])

@@ -180,7 +180,8 @@ def test_every_chain_finds_a_strong_effect_beside_random_intercepts(linear, rng,
 
 def test_one_wild_count_does_not_derail_the_chains(linear, rng):
     table = linear.head(300).assign(y=[9999, *rng.poisson(2, 299)])
-    fit = sa.SparseAdditive(table, "y", "x", family="negative_binomial").fit()
+    with pytest.warns(UserWarning, match="look like codes"):
+        fit = sa.SparseAdditive(table, "y", "x", family="negative_binomial").fit()
     assert fit.diagnostics["r_hat"].max() < 1.01
 
 
@@ -205,7 +206,7 @@ def test_the_residual_covariance_does_not_collapse_with_few_rows(quick, n, p):
 
 @pytest.mark.parametrize("outcome", ["score", ["errors", "score"]])
 def test_a_wild_outcome_is_named(people, quick, outcome):
-    table = people.assign(score=people["score"].mask(people.index == "record-007", 9999))
+    table = people.assign(score=people["score"].mask(people.index == "record-007", 9876))
     with pytest.warns(UserWarning, match="One value of 'score' makes up .* such as 9999") as caught:
-        quick(sa.SparseAdditive(table, outcome, ["lead", "zinc"]))
+        quick(sa.SparseAdditive(table, outcome, ["lead", "zinc"], errors="gaussian"))
     assert len(caught) == 1

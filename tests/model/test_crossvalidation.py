@@ -12,7 +12,7 @@ FAST = {"folds": 3, "draws": 30, "workers": 1}
 def test_scores_are_those_of_separate_fits_to_each_training_set(model_of, people, quick, kind):
     """A separate fit cannot have learned its transforms from the rows that it never saw."""
     model = model_of(kind)
-    fold_of = crossvalidation.assign_folds(model.data, model.specification.group, 3, 0)
+    fold_of = crossvalidation.assign_folds(model.specification, model.participants, 3, 0)
     errors, scores = np.empty((2, len(people)))
     for held in fold_of == np.arange(3)[:, None]:
         fit, test = quick(model_of(kind, people[~held]), chains=1, draws=30), people[held]
@@ -28,9 +28,11 @@ def test_scores_are_those_of_separate_fits_to_each_training_set(model_of, people
         assert found[f"{name}_se"] == pytest.approx(means.sem(ddof=0))
 
 
-def test_a_group_stays_in_one_fold(people):
+def test_a_group_stays_in_one_fold(people, model_of):
     shuffled = people.sample(frac=1, random_state=0)
-    folds = pd.Series(crossvalidation.assign_folds(shuffled, "person", 5, 0), shuffled.index)
+    model = model_of("grouped", shuffled)
+    folds = crossvalidation.assign_folds(model.specification, model.participants, 5, 0)
+    folds = pd.Series(folds, shuffled.index)
     assert folds.groupby(shuffled["person"]).nunique().eq(1).all()
     assert folds.value_counts().eq(80).all()
 

@@ -117,7 +117,7 @@ def test_tails_and_outliers_leave_room_for_the_curve(table, quick, prior, ends):
             {},
             r"'y' \(1\), 'zinc' \(2\). Pass missing=\"drop\"",
         ),
-        ({"zinc": ["<LOD", "ND", *noise(1)[2:]]}, {"missing": "drop"}, "'zinc'.*'<LOD', 'ND'"),
+        ({"zinc": ["pending", ".", *noise(1)[2:]]}, {"missing": "drop"}, "'zinc'.*'pending', '.'"),
         ({"age": [".", *noise(1)[1:]]}, {"missing": "drop"}, r"'age' should hold numbers.*'\.'"),
         ({"site": [f"id{k}" for k in range(N)]}, {}, "'site' has 300 levels: pass it as group"),
     ],

@@ -16,7 +16,7 @@ import sparseadd as sa
         ("single", {"prior": "flat"}, "prior must be one of"),
         ("single", {"transform": "log"}, "transform must be one of"),
         ("single", {"transform": "unit"}, r"\[0, 1\], but column 'lead'"),
-        ("single", {"missing": "impute"}, "missing must be one of"),
+        ("single", {"missing": "mean"}, "missing must be one of"),
         ("single", {"keep": "bmi"}, "no exposure 'bmi'"),
         ("single", {"offset": "log_time"}, "offset is for binary and count"),
         ("single", {"flip": "score"}, "only one"),
@@ -65,7 +65,7 @@ def test_real_terms_are_selected(fit_of):
 
 
 def test_size_is_the_root_mean_square_net_of_covariates(model_of, people, quick):
-    fit = quick(model_of("single", exposures="lead", interactions=False, smooth_covariates=()))
+    fit = quick(model_of("paper", exposures="lead", interactions=False, smooth_covariates=()))
     fitted = fit.predict_draws().to_numpy().reshape(-1, len(people)).T
     covariates = np.column_stack([np.ones(len(people)), people["bmi"], people["sex"] == "male"])
     net = fitted - covariates @ np.linalg.lstsq(covariates, fitted)[0]
@@ -120,7 +120,11 @@ def test_a_model_too_large_is_refused_before_anything_is_built():
 def test_the_memory_estimate_is_near_the_peak(quick, family):
     data = pd.DataFrame(np.random.default_rng(0).random((500, 13))).add_prefix("x")
     model = sa.SparseAdditive(
-        data.assign(x0=data["x0"] > 0.5), "x0", list(data)[1:], interactions=True, family=family
+        data.assign(x0=data["x0"] > 0.5) if family == "binomial" else data,
+        "x0",
+        list(data)[1:],
+        interactions=True,
+        family=family,
     )
     quick(model, draws=8, warmup=0)
     tracemalloc.start()

@@ -123,7 +123,7 @@ def test_flip_is_the_same_as_changing_the_sign(model_of, fit_of, people, quick):
 
 
 def test_equal_quartiles_are_pointed_out(model_of, people, quick):
-    fit = quick(model_of("single", people.assign(inert=people["inert"].clip(1))), draws=20)
+    fit = quick(model_of("single", people.assign(inert=(people["inert"] - 1).clip(0))), draws=20)
     assert fit.exposure_effects().attrs["equal_quartiles"] == ["inert"]
     assert fit.mixture_effect().attrs["equal_quartiles"] == ["inert"]
 

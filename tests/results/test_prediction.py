@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,7 @@ def test_the_ways_of_a_large_job_change_nothing(any_fit, people, monkeypatch):
 
 
 def test_log_likelihood_against_scipy(any_fit, people):
+    any_fit = replace(any_fit, errors=None)
     rows, posterior, outcome = people.head(6), any_fit.posterior, any_fit.outcome
     means, y = flat(any_fit.predict_draws(rows)), rows[outcome.names].to_numpy()
     found = flat(any_fit.log_likelihood(rows))

@@ -98,7 +98,7 @@ def test_the_file_does_not_grow_with_the_participants(model_of, people, quick, p
     copies = [people.assign(person=people["person"] + str(k)) for k in range(5)]
     sizes = []
     for data in (people, pd.concat(copies)):
-        quick(model_of(kind, data), draws=10, warmup=10).save(path)
+        quick(model_of(kind, data, errors="gaussian"), draws=10, warmup=10).save(path)
         sizes.append(len(stored_bytes(path)) - path.stat().st_size)
     assert sizes[1] - sizes[0] < len(people)
 

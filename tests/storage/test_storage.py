@@ -198,8 +198,13 @@ def test_ctrl_c_inside_a_finaliser_is_not_swallowed(path, monkeypatch):
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(xr.Dataset, "dump_to_store", lambda *args, **kwargs: bool(Finalised()))
-    with pytest.raises(KeyboardInterrupt):
-        Box("new", draws()).save(path)
+    # A shell's background jobs start with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            Box("new", draws()).save(path)
+    finally:
+        signal.signal(signal.SIGINT, before)
     assert not path.exists()
 
 
