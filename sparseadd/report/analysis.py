@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sparseadd import datasets
-from sparseadd.columns.factors import Factor
 from sparseadd.columns.names import fold, match
+from sparseadd.columns.values import column_of
 from sparseadd.files.reading import read_table
 from sparseadd.model.additive import SparseAdditive
 from sparseadd.report import derived, folder, options, privacy
@@ -20,17 +20,19 @@ from sparseadd.report.options import Settings
 from sparseadd.results.fit import SparseAdditiveFit
 from sparseadd.support.arguments import as_names
 from sparseadd.support.messages import listed
+from sparseadd.terms.learning import levels_of
 
 # The settings that name columns of the model, in the order in which patterns claim them.
-_SINGLE_ROLES = ("group", "offset")
+_SINGLE_ROLES = ("group", "offset", "time", "entry", "strata", "by")
 _ROLES = ("outcome", "smooth_covariates", "covariates")
+_VARIANT_CHAINS = 2
 
 
 class Analysis(NamedTuple):
     settings: Settings  # with patterns spelled out
     source: pd.DataFrame  # as it was read
     table: pd.DataFrame  # its rows in the subset, with logarithms and reference categories
-    arguments: dict[str, Any]  # those of SparseAdditive, with the data
+    weights: pd.Series | None  # of those rows, under a survey design
     model: SparseAdditive
     screen: privacy.Screen
     label: Labels
@@ -78,8 +80,14 @@ def prepare(settings: Settings, source: pd.DataFrame | None = None) -> Analysis:
     names = map(main.label.source, main.model.data.columns)
     used = tuple(f"Column {match(name, list(source.columns))!r} " for name in names)
     main.doubts.extend(message for message in caught if message.startswith(used))
+    if main.model.dropped > len(main.model.data):
+        main.doubts.append(
+            "Most rows were dropped for missing values, so the rest may be untypical."
+        )
+    if settings["horizon"] and settings["horizon"] > main.model.data[settings["time"]].max():
+        raise ValueError(f"The horizon lies beyond the longest time in {settings['time']!r}.")
     for name, changes in (settings["sensitivity"] or {}).items():
-        changed = settings | changes
+        changed = settings | {"chains": min(settings["chains"], _VARIANT_CHAINS)} | changes
         if changes.get("subset"):
             changed["subset"] = [*as_names(settings["subset"]), *changes["subset"]]
         if "exposures" not in changes:
@@ -102,46 +110,65 @@ def _read(settings: Settings, source: pd.DataFrame | None) -> pd.DataFrame:
 
 
 def _specify(settings: Settings, source: pd.DataFrame, main: bool = True) -> Analysis:
+    """The model of some settings. A variant passes over those for columns that it does not use."""
     settings = _spelled_out(settings, list(source.columns))
-    inside = derived.meeting(source, as_names(settings["subset"]))
     table, arguments = source.copy(deep=False), {name: settings[name] for name in options.MODEL}
+    inside, weights = derived.meeting(source, as_names(settings["subset"])), None
+    if settings["survey"]:
+        arguments["survey"], weights = derived.surveyed(source, settings["survey"], inside)
+        inside = weights > 0
+    if settings["subset"]:
+        _drop_constants(arguments, source[inside])
     logged = {}
     for name in settings["log"]:
         # A name of its own, so that the saved fit never takes raw values for logarithms.
-        new = f"log({name})"
-        if _rename(arguments, name, new):
+        if _rename(arguments, name, new := f"log({name})"):
             logged[new] = name
             table[new] = derived.logarithm(source, name, inside)
-        elif main:
+        elif main and fold(name) not in map(fold, settings["covariates"]):
             raise ValueError(
                 f"log is for a continuous outcome, a numeric covariate or an offset, and {name!r} "
                 "is none of these. Exposures need none: the model deals with their skew."
             )
-    table = table[inside]
     for name, level in (settings["reference"] or {}).items():
-        column = match(name, list(table.columns))
-        if fold(name) in map(fold, settings["covariates"] + settings["categorical"]):
-            table[column] = derived.with_reference(table, name, level)
-        elif main:
-            raise ValueError(f"reference names {name!r}, which is no categorical column in use.")
+        table[match(name, list(table.columns))] = derived.with_reference(table, name, level)
+
+    def modelled(table: pd.DataFrame) -> SparseAdditive:
+        # A survey's design needs the rows outside the subset too.
+        return SparseAdditive(table[inside] if weights is None else table, **arguments)
+
     with recorded() as doubts:
-        model = SparseAdditive(table, **arguments)
+        model = modelled(table)
+        screen = privacy.Screen.learn(model)
+        if screen.group and screen.aliases:
+            table = privacy.with_common_references(table, model, screen)
+            model = modelled(table)
     model.check_memory(settings["chains"] * settings["draws"], settings["memory_limit"])
-    screen = privacy.Screen.learn(model)
-    if screen.aliases:
-        table = privacy.with_common_references(table, model, screen)
-        model = SparseAdditive(table, **arguments)
     if main:
         _check_references(settings, model)
     label = Labels.learn(source, settings["labels"] or {}, settings["units"] or {}, logged)
-    arguments["data"] = table
-    return Analysis(settings, source, table, arguments, model, screen, label, doubts, {})
+    return Analysis(settings, source, table[inside], weights, model, screen, label, doubts, {})
+
+
+def _drop_constants(arguments: dict[str, Any], rows: pd.DataFrame) -> None:
+    """A subset such as one sex leaves nothing to adjust for in that column."""
+    for role in ("covariates", "categorical", "by"):
+        names = as_names(arguments[role])
+        arguments[role] = [name for name in names if column_of(rows, name).nunique() > 1]
 
 
 def _spelled_out(settings: Settings, known: list[str]) -> Settings:
     settings = dict(settings)
     taken = expand(settings.pop("exclude"), known)
     taken += [name for role in _SINGLE_ROLES for name in expand(settings[role], known)]
+    limits = settings["below_limit"]
+    if isinstance(limits, str):
+        taken += [name for name in known if fold(name).endswith(fold(limits))]
+    named = [
+        *(settings["survey"] or {}).values(),
+        *(limits.values() if isinstance(limits, dict) else ()),
+    ]
+    taken += [match(name, known) for name in named if isinstance(name, str)]
     for role in _ROLES:
         settings[role] = expand(settings[role], known, taken)
         taken += settings[role]
@@ -166,9 +193,15 @@ def _rename(arguments: dict[str, Any], name: str, new: str) -> bool:
 
 
 def _check_references(settings: Settings, model: SparseAdditive) -> None:
-    for name, level in (settings["reference"] or {}).items():
-        factor = Factor.learn(model.data[match(name, list(model.data.columns))])
-        if fold(factor.levels[0]) != fold(level):
+    spec = model.specification
+    asked = {fold(name): level for name, level in (settings["reference"] or {}).items()}
+    if unused := asked.keys() - map(fold, [*spec.labels, *settings["covariates"]]):
+        raise ValueError(
+            f"reference names {listed(unused)}, which is no categorical column in use."
+        )
+    for name in spec.labels:
+        level = asked.get(fold(name))
+        if level is not None and fold(levels_of(model.data[name]).levels[0]) != fold(level):
             raise ValueError(
                 f"Too few of the rows used have {name} = {level} for it to be the reference: "
                 "every comparison would describe those few people. Choose another category."

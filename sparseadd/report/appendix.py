@@ -8,7 +8,7 @@ from sparseadd import plots
 from sparseadd.axes import wrapped
 from sparseadd.report import checks, effects, figures, findings, methods, tables
 from sparseadd.report.blocks import Block, Data, Picture, Table, Text, rounded
-from sparseadd.report.effects import Results
+from sparseadd.report.results import Results
 from sparseadd.report.wording import some_of
 
 _MOST_HISTOGRAMS = 32
@@ -31,11 +31,13 @@ def curves(
     figures.effects_as(
         figure, effects.unit(analysis, outcome), effects.in_percent(analysis, outcome)
     )
+    by = results.fit.design.by if columns[0] in results.exposures else None
+    bands = "Bands are 95% intervals at each point"
+    bands += "." if by else " (dark), and for the whole curve (light)."
     return Picture.of(
         name,
-        figure,
-        f"{caption} Each is relative to its average over the rows. The dark band is a 95% interval "
-        "at each point, and the light band one for the whole curve. Ticks mark every fifth "
+        figures.by_label(figure, by, analysis.label),
+        f"{caption} Each is relative to its average over the rows. {bands} Ticks mark every fifth "
         "percentile. A curve stops short of the few most extreme rows.",
     )
 
@@ -92,27 +94,32 @@ def covariates(results: Results) -> Iterator[Block]:
 def data_checks(results: Results) -> Iterator[Block]:
     analysis = results.analysis
     model, label = analysis.model, analysis.label
-    exposures = model.specification.exposures
+    exposures = [name for name in model.specification.exposures if name in results.numeric]
     if len(gaps := tables.missing(analysis)):
         caption = "Missing or infinite values."
         caption += " A row that lacks only some outcomes is still used." if results.several else ""
         yield Table("missing", gaps, rounded(gaps).rename(label), caption)
-    names = [name for name in exposures if name in results.ranges.index[:_MOST_HISTOGRAMS]]
+    if not exposures:
+        return
+    names = [name for name in exposures if name in results.numeric[:_MOST_HISTOGRAMS]]
+    censored = bool(len(results.fit.below_limit))
     values = analysis.screen.inner(model.data[names])
     yield Picture.of(
         "distributions",
         figures.distributions({label.with_unit(name): values[name] for name in names}),
         f"Distributions of {some_of(len(names), len(exposures))}. The end bars include all values "
-        "beyond them.",
+        "beyond them." + " Values below a detection limit are drawn as one heap." * censored,
+        check=True,
     )
     if len(exposures) > 1:
-        table = tables.correlations(model)
+        table = tables.correlations(model.data[exposures])
         yield Data("correlations", table)
         yield Picture.of(
             "correlations",
             figures.correlations(table.rename(columns=label)),
             "Rank correlations between the exposures. The stronger they are, the harder it is to "
             "say which exposure carries an effect.",
+            check=True,
         )
 
 
@@ -139,11 +146,28 @@ def convergence(results: Results) -> Iterator[Block]:
         plots.traces(results.drawn, 2),
         "The draws of the two quantities that were hardest to sample, with a colour for each "
         "chain. The chains should overlap and show no drift.",
+        check=True,
     )
 
 
 def model_checks(results: Results) -> Iterator[Block]:
     (points, statistics), label = results.checks, results.analysis.label
+    if "p_value" in statistics:
+        yield Table(
+            "checks",
+            statistics,
+            rounded(statistics).rename(label).rename(columns={"p_value": "p-value"}),
+            "Tests of proportional hazards. A positive z means a ratio that grows with time. "
+            f"A term fails if its p-value is under 0.05 / {len(statistics)}. The tests allow for "
+            "weights, but not for clusters.",
+        )
+        yield Text(
+            "If a term fails, its hazard ratio is an average over the follow-up. A categorical "
+            "covariate that fails can be given as strata instead.",
+            "guidance",
+        )
+    if points.empty:
+        return
     yield Text(
         "If the model describes the data well, then data simulated from it look like the real "
         "thing. Both are summarised here in the same ways. The rows are sorted by their prediction "
@@ -155,7 +179,10 @@ def model_checks(results: Results) -> Iterator[Block]:
         "residuals",
         figures.checks(points, label),
         f"Residual checks on {len(results.rows):,} rows. Points are the real data, and bands hold "
-        f"95% of {checks.REPLICATES} simulated data sets.",
+        f"95% of {checks.REPLICATES} simulated data sets."
+        + " The rows are not weighted."
+        * (results.analysis.weights is not None),
+        check=True,
     )
     cells = rounded(statistics, "simulated").rename(label, level="outcome")
     yield Table("checks", statistics, cells, "Posterior predictive checks.")

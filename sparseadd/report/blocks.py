@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -15,8 +15,8 @@ from sparseadd.report.wording import decimals, estimate, number
 
 MOST_ROWS = 40
 _DPI = 200
-# Many journals refuse the Type 3 fonts that matplotlib embeds by default.
-_SAVING: dict[Any, Any] = {"pdf.fonttype": 42, "figure.constrained_layout.use": False}
+# Many journals refuse matplotlib's Type 3 fonts, but TrueType ones are slow to embed.
+_TRUE_TYPE, _TYPE_3 = 42, 3
 
 
 @dataclass
@@ -90,13 +90,15 @@ class Picture:
     number: int = 0
 
     @classmethod
-    def of(cls, name: str, figure: Figure, caption: str) -> Self:
+    def of(cls, name: str, figure: Figure, caption: str, *, check: bool = False) -> Self:
+        """The images of a figure, which is closed. A `check` is not meant for a journal."""
         png, pdf = io.BytesIO(), io.BytesIO()
         figure.set_dpi(_DPI)
         # The layout is slow, so it is found once for both files.
         if (layout := figure.get_layout_engine()) is not None:
             layout.execute(figure)
-        with mpl.rc_context(_SAVING):
+        fonts = _TYPE_3 if check else _TRUE_TYPE
+        with mpl.rc_context({"pdf.fonttype": fonts, "figure.constrained_layout.use": False}):
             figure.set_layout_engine(None)
             figure.savefig(png, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})

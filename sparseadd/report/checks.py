@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from sparseadd.report.privacy import FEWEST_ROWS
 from sparseadd.results.fit import SparseAdditiveFit
 from sparseadd.results.posterior import interval
 from sparseadd.support.types import Floats
+from sparseadd.terms.design import FEWEST_ROWS
 
 REPLICATES = 400
 MEAN, SPREAD, PERCENTILES = "mean residual", "SD of residuals", "percentile"
@@ -35,6 +35,12 @@ def compare(fit: SparseAdditiveFit, rows: pd.DataFrame) -> tuple[pd.DataFrame, p
         pd.concat(points, keys=names, names=["outcome"]),
         pd.concat(statistics, keys=names, names=["outcome"]),
     )
+
+
+def hazards(fit: SparseAdditiveFit, withheld: list[str]) -> pd.DataFrame:
+    """The tests of proportional hazards, which together have a level of 5%."""
+    table = fit.proportional_hazards().drop(withheld, errors="ignore")
+    return table.assign(consistent=table["p_value"] > 0.05 / len(table))
 
 
 def _summaries(

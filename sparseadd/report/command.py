@@ -103,6 +103,7 @@ def _as_flags(message: str) -> str:
 
     def as_flag(found: re.Match[str]) -> str:
         flag, value = _flag(found[1]), found[2] or re.sub("[ ']", "", found[3] or "")
+        value = '""' if found[3] == "" else value
         # Without the equals sign, a list such as -9,-8 would pass for an option.
         return (
             f"{flag}={value}"

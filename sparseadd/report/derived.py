@@ -3,13 +3,15 @@
 import operator
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from sparseadd.columns.factors import Factor
 from sparseadd.columns.names import fold, match
-from sparseadd.columns.values import select
+from sparseadd.columns.values import column_of, select, yes_or_no
+from sparseadd.model.survey import Survey
 from sparseadd.support.messages import listed
 
 _SIGNS = re.compile(r"<=|>=|==|!=|=|<|>")
@@ -37,6 +39,17 @@ def meeting(table: pd.DataFrame, conditions: Sequence[str]) -> pd.Series:
     if not met.any():
         raise ValueError(f"No row is in the subset {listed(conditions)}.")
     return met
+
+
+def surveyed(
+    table: pd.DataFrame, columns: dict[str, str], inside: pd.Series
+) -> tuple[Survey, pd.Series]:
+    """The survey of a subpopulation, and each row's weight, which is zero outside it."""
+    survey = Survey(**columns)
+    if not inside.all():
+        own = "subset" not in columns or yes_or_no(column_of(table, survey.subset), survey.subset)
+        survey = replace(survey, subset=inside.to_numpy() & own)
+    return survey, pd.Series(survey.design(table).weights, table.index)
 
 
 def parts(condition: str, columns: Sequence[str]) -> tuple[str, str, str]:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from sparseadd.report import analysis, folder, options, page, word
 from sparseadd.report.blocks import Block, Data, Picture, Table, Text
-from sparseadd.report.effects import Results
+from sparseadd.report.results import Results
 from sparseadd.report.sections import SECTIONS
 from sparseadd.support.arguments import check_choice
 

@@ -1,7 +1,8 @@
 """The figures that only the report needs, and the user's words on the library's figures."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,9 +15,10 @@ from sparseadd import style
 from sparseadd.axes import effect_axis, forests, wrapped
 from sparseadd.report import blocks
 from sparseadd.report.checks import PERCENTILES
+from sparseadd.report.effects import SHRUNK, UNSHRUNK
 from sparseadd.report.labels import Labels
 from sparseadd.report.wording import number
-from sparseadd.style import BLUE, GREY, styled
+from sparseadd.style import BLUE, GREY, ORANGE, styled
 
 
 def in_words(figure: Figure, names: Sequence[str], label: Labels, axis: str = "x") -> Figure:
@@ -26,6 +28,13 @@ def in_words(figure: Figure, names: Sequence[str], label: Labels, axis: str = "x
         text.set_text(
             text.get_text().replace(wrapped(name, 28), wrapped(label.with_unit(name), 28), 1)
         )
+    return figure
+
+
+def by_label(figure: Figure, by: str | None, label: Labels) -> Figure:
+    """Head the legend with the modifier's label, if the colours are its levels."""
+    if by is not None:
+        figure.legends[0].set_title(wrapped(label(by), 60))
     return figure
 
 
@@ -45,19 +54,40 @@ def effects_as(figure: Figure, unit: str, percent: bool) -> Figure:
 
 
 @styled
-def forest(table: pd.DataFrame, selected: Sequence[str], label: Callable[[str], str]) -> Figure:
-    """Each exposure's effect, with its numbers at the side. The selected ones are in bold."""
-    names = table.index.unique("exposure")
-    figure, (ax,) = forests([label(name) for name in names])
-    places = np.arange(len(names))
-    ax.hlines(places, table["lower"], table["upper"], color=BLUE, linewidth=1.5)
-    ax.plot(table["mean"], places, "o", color=BLUE, markersize=4.5)
-    for place, text in enumerate(blocks.intervals(table)):
-        ax.text(1.02, place, text, transform=ax.get_yaxis_transform(), va="center", size=8.5)
-    for name, tick in zip(names, ax.get_yticklabels(), strict=True):
-        tick.set_fontweight("bold" if name in selected else "normal")
+def forest(table: pd.DataFrame, selected: Sequence[str], label: Labels) -> Figure:
+    """Shrunk and unshrunk effects, with their numbers at the side. Selected ones are in bold."""
+    keys = [key if isinstance(key, tuple) else (key,) for key in table.index]
+    figure, (ax,) = forests([", ".join([label(key), *level]) for key, *level in keys], lines=1.4)
+    kinds = [("shrunk", SHRUNK, BLUE, "o"), ("unshrunk", UNSHRUNK, ORANGE, "s")]
+    kinds = kinds[: 1 + table["unshrunk"].notna().any()]
+    offset = 8.0
+    for k, (name, (middle, lower, upper), color, marker) in enumerate(kinds):
+        places = np.arange(len(table)) + 0.3 * (k - (len(kinds) - 1) / 2)
+        ax.hlines(places, table[lower], table[upper], color=color, linewidth=1.4)
+        ax.plot(table[middle], places, marker, color=color, markersize=3.5)
+        texts = list(blocks.intervals(table, middle))
+        beside: dict[str, Any] = {"xycoords": ax.get_yaxis_transform(), "size": 8, "va": "center"}
+        beside |= {"xytext": (offset, 0), "textcoords": "offset points", "annotation_clip": False}
+        ax.annotate(f"{'●■'[k]} {name}", (1, -1), color=color, **beside)
+        for place, text in enumerate(texts):
+            ax.annotate(text, (1, place), **beside)
+        offset += 10 + 4.6 * max(map(len, texts))
+    for (key, *_), tick in zip(keys, ax.get_yticklabels(), strict=True):
+        tick.set(fontweight="bold" if key in selected else "normal", fontsize=9)
     effect_axis(ax, "x", table)
     ax.set_xlabel(wrapped(table.attrs["unit"], 45))
+    return figure
+
+
+@styled
+def survival(table: pd.DataFrame, time: str, event: str) -> Figure:
+    """The two curves of a fit's `survival`, whose profile is the higher exposure."""
+    figure, ax = plt.subplots(figsize=(style.WIDTH, 3))
+    for curve, name, color in [("reference", "low", BLUE), ("profile", "high", ORANGE)]:
+        part = 100 * table[table.index.get_level_values("curve") == curve].droplevel("curve")
+        style.band(ax, part.index, part, color, f"{name} exposure")
+    ax.set(xlabel=wrapped(time, 60), ylabel=wrapped(f"% free of the event ({event})", 32))
+    ax.legend()
     return figure
 
 
@@ -108,7 +138,8 @@ def correlations(table: pd.DataFrame) -> Figure:
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True))
     for (row, column), value in np.ndenumerate(table if count <= 12 else []):
         ink = "white" if abs(value) > 0.6 else "black"
-        ax.text(column + 1, row + 1, f"{value:z.2f}", ha="center", va="center", size=8, color=ink)
+        text = "" if np.isnan(value) else f"{value:z.2f}"
+        ax.text(column + 1, row + 1, text, ha="center", va="center", size=8, color=ink)
     ax.invert_yaxis()
     ax.tick_params(length=0, labelsize=8)
     return figure

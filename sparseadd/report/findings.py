@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from sparseadd.columns.factors import Factor
 from sparseadd.report import blocks, effects
 from sparseadd.report.analysis import Analysis
-from sparseadd.report.effects import TOGETHER, Results
+from sparseadd.report.effects import TOGETHER, UNSHRUNK, Move
+from sparseadd.report.results import Results
 from sparseadd.report.wording import counted, joined, number
 from sparseadd.results import diagnostics, thresholding
 from sparseadd.results.fit import SparseAdditiveFit
@@ -38,7 +40,8 @@ def scale(analysis: Analysis) -> str:
             f"Effects are differences in {label(name)}, in {label.unit(name) or 'its own units'}."
         )
     event = "" if levels is None else f" = {levels.levels[1]}"
-    within = "" if spec.group is None else f", within a value of {label(spec.group)}"
+    sets = spec.group or spec.strata
+    within = "" if sets is None else f", within a value of {label(sets)}"
     return f"Effects are {effects.unit(analysis)}s for {label(name)}{event}{within}."
 
 
@@ -49,15 +52,30 @@ def rows(analysis: Analysis) -> str:
     source = Path(settings["data"]).name if settings["data"] else "the data"
     share = f"all {total:,}" if used == total else f"{used:,} of the {total:,}"
     text = f"The analysis used {share} rows of {source}."
-    if settings["subset"]:
-        text += f" It was restricted to the {eligible:,} with {joined(settings['subset'])}."
+    if eligible < total:
+        where = (
+            f"with {joined(settings['subset'])}" if settings["subset"] else "in the survey's sample"
+        )
+        text += f" It was restricted to the {eligible:,} {where}."
     if dropped := eligible - used:
         text += (
             f" It left out {dropped:,} ({dropped / eligible:.1%}) with missing or infinite values."
         )
-    if (group := model.specification.group) is not None:
-        count = len(Factor.learn(model.data[group]).levels)
-        text += f" The rows fall into {count:,} groups by {analysis.label(group)}."
+    spec = model.specification
+    if (
+        spec.missing == "impute"
+        and (gaps := model.data[spec.numbers + spec.labels].isna().any(axis=1)).any()
+    ):
+        text += f" Missing exposures or covariates were imputed in {gaps.sum():,}."
+    for name, kind in [
+        (spec.group, "groups"),
+        (spec.strata, "strata" if spec.time else "matched sets"),
+    ]:
+        if name is not None:
+            count = len(Factor.learn(model.data[name]).levels)
+            text += f" The rows fall into {count:,} {kind} by {analysis.label(name)}."
+    if spec.time is not None:
+        text += f" There were {model.outcome.observed(model.data).sum():,.0f} events."
     return text
 
 
@@ -75,10 +93,12 @@ def findings(results: Results) -> Iterator[str]:
             "a weak one cannot be told from noise."
         )
     for name in dict.fromkeys([*selected[:_MOST], *fit.settings["keep"][:_MOST]]):
-        if len(terms[name]) > 1:
-            first, second = map(label, terms[name])
-            yield f"The association with {first} depends on the level of {second}."
-        elif name not in results.moves:
+        first, *second = terms[name]
+        if second:
+            told = first in selected or second != [fit.design.by]
+            levels = "" if told else f" {_effect(results, first)}".rstrip()
+            yield f"The association with {label(first)} depends on {label(second[0])}.{levels}"
+        elif name not in results.exposures:
             yield f"The effect of {label(name)} rests on very few people, and is not shown."
         else:
             yield _effect(results, name) + _reading(results, name)
@@ -89,87 +109,132 @@ def findings(results: Results) -> Iterator[str]:
         probability = math.floor(100 * summary["probability"][name]) / 100
         yield (
             f"{label(name)} {how}: its probability was {probability:.2f}, and "
-            f"selection needs {cutoff(fit)}."
-            + (f" {_effect(results, name)}" if name in results.moves else "")
-        )
+            f"selection needs {cutoff(fit)}. {_effect(results, name)}"
+        ).rstrip()
     for members, probability in fit.groups().to_numpy():
         yield (
             f"{label.all(members)} are strongly correlated. The probability that at least one "
             f"matters is {probability:.2f}, but the data cannot say which."
         )
-    if TOGETHER in results.moves:
+    named = {*selected, *results.near_misses[:3], *closest, *fit.settings["keep"]}
+    unnamed = results.moves_of([name for name in results.exposures if name not in named])
+    clear = effects.clear(results.effects, UNSHRUNK)
+    if others := [key for key in clear.index[clear].unique(0) if key in unnamed]:
         yield (
-            f"With all {len(results.ranges)} exposures raised together, {spans(results)}, "
-            f"{_is(results, TOGETHER)}.{_by_outcome(results, TOGETHER)}"
+            f"Though not selected, {label.all(others, 8)} had an unshrunk interval that excludes "
+            "no effect. About one interval in twenty does so by chance."
+        )
+    if results.together:
+        yield (
+            f"With all {len(results.numeric)} {_numeric(results)} raised together, each from its "
+            f"25th to its 75th percentile, {_spoken(results, results.effects.loc[[TOGETHER]])}."
+            f"{_by_outcome(results, TOGETHER)}"
         )
 
 
 def spans(results: Results) -> str:
-    """What the effects are effects of."""
-    return "each from its 25th to its 75th percentile"
+    """What each effect is the effect of."""
+    quartiles = "from its 25th to its 75th percentile"
+    text = f"Each exposure rises {quartiles}, with the others at their medians."
+    if results.analysis.settings["per"] == "doubling":
+        text = "Each exposure's effect is per doubling, averaged between its quartiles."
+        if plain := [name for name in results.numeric if not results.doubled(name)]:
+            text += (
+                f" For {results.analysis.label.all(plain, 8)}, whose lower value is not positive, "
+                "it is for the whole rise."
+            )
+        if results.together:
+            text += f" Taken together, each rises {quartiles}."
+    if any(
+        np.ptp(results.fit.design.variables[k].quantiles[[5, 15]]) == 0 for k in results.numeric
+    ):
+        text += (
+            " Where the quartiles are equal, that value is compared with the median of the rest."
+        )
+    if len(results.numeric) < len(results.exposures):
+        text += " Categories are compared with the first."
+    return text
 
 
 def cutoff(fit: SparseAdditiveFit) -> float:
     return thresholding.CUTOFF if fit.selected else thresholding.FIRST_CUTOFF
 
 
+def _numeric(results: Results) -> str:
+    return "exposures" if results.numeric == results.exposures else "numeric exposures"
+
+
 def _effect(results: Results, name: str) -> str:
-    label, (low, high) = results.analysis.label, results.ranges.loc[[name]].to_numpy()[0]
-    where = f"For {label(name)} at {number(high)} against {label.amount(name, low)}"
-    return f"{where}, {_is(results, name)}."
+    """A sentence for an exposure, or one for each of its first few categories."""
+    label, lines = results.analysis.label, []
+    for key, (low, high, _) in list(results.moves_of([name]).items())[:4]:
+        value = high[name] if isinstance(high[name], str) else number(high[name])
+        where = f"For {label(name)} at {value} against {label.amount(name, low[name])}"
+        where = f"Per doubling of {label(name)}" if results.doubled(key) else where
+        lines.append(f"{where}, {_spoken(results, results.effects.loc[[key]])}.")
+    return " ".join(lines)
 
 
-def _is(results: Results, name: str) -> str:
-    return _spoken(results.analysis, results.effects.loc[[name]])
+def _spoken(results: Results, rows: pd.DataFrame) -> str:
+    what = rows.attrs["unit"] if rows.attrs["no_effect"] else "difference"
+    text = f"the {what} is {_amounts(results, rows)}"
+    if rows.index.nlevels == 1 and (unshrunk := blocks.intervals(rows, "unshrunk").iloc[0]):
+        text += f", or unshrunk {unshrunk}"
+    return text
 
 
-def _spoken(analysis: Analysis, row: pd.DataFrame) -> str:
-    what = row.attrs["unit"] if row.attrs["no_effect"] else "difference"
-    return f"the {what} is {_amount(analysis, row)}"
-
-
-def _amount(analysis: Analysis, row: pd.DataFrame, outcome: str | None = None) -> str:
-    """An estimate with its unit, and its interval."""
-    names, text = analysis.model.specification.outcomes, str(blocks.intervals(row).iloc[0])
-    unit = (
-        " SD" if len(names) > 1 and not outcome else f" {analysis.label.unit(outcome or names[0])}"
-    )
-    unit = "%" if effects.in_percent(analysis, outcome) else unit.rstrip()
-    return text if row.attrs["no_effect"] else text.replace(" (", f"{unit} (", 1)
+def _amounts(results: Results, rows: pd.DataFrame, outcome: str | None = None) -> str:
+    """An estimate with its unit and its interval, at each level of any modifier."""
+    analysis, fit = results.analysis, results.fit
+    unit = analysis.label.unit(outcome or fit.outcome.names[0])
+    unit = "SD" if results.several and outcome is None else unit
+    unit = "%" if effects.in_percent(analysis, outcome) else f" {unit}".rstrip()
+    unit = "" if rows.attrs["no_effect"] else unit
+    texts = [text.replace(" (", f"{unit} (", 1) for text in blocks.intervals(rows)]
+    if fit.design.by is not None:
+        levels = zip(texts, rows.index.get_level_values(1), strict=True)
+        texts = [f"{text} where {analysis.label(fit.design.by)} is {k}" for text, k in levels]
+    return joined(texts)
 
 
 def _reading(results: Results, name: str) -> str:
-    """Why an exposure is selected, if the one comparison that stands for it does not show that."""
-    changes = _by_outcome(results, name)
-    if name not in results.fit.selected or effects.clear(results.effects.loc[[name]]).any():
+    """Why an exposure is selected, if the comparison that stands for it does not show that."""
+    changes, rows = _by_outcome(results, name), results.effects.loc[[*results.moves_of([name])]]
+    if name not in results.fit.selected or effects.clear(rows).any():
         return changes
+    start = (
+        " That does not rule out zero"
+        if not rows.attrs["no_effect"]
+        else " That does not rule out 1"
+    )
     if changes:
-        return f" That interval includes no effect, but selection judges each outcome.{changes}"
-    curve = results.drawn.curve(name)["mean"]
+        return f"{start}, but selection judges each outcome.{changes}"
+    if name not in results.numeric:
+        return f"{start}, but selection judges the differences among all the categories."
+    curve = results.drawn.curve(name, ratio=False)["mean"].groupby(level=0).mean()
     low, high = sorted(curve.sort_values().index[[0, -1]])
-    peak = effects.compare(results.analysis, results.fit, {name: ({name: low}, {name: high})})
+    logs = effects.contrasts(results.fit, {name: Move({name: low}, {name: high})})
+    peak = effects.finished(results.analysis, logs).assign(unshrunk=np.nan)
     if effects.clear(peak).any():
         return (
-            " That interval includes no effect, but selection judges the whole curve. Between its "
-            f"extremes, at {number(low)} and {results.analysis.label.amount(name, high)}, "
-            f"{_spoken(results.analysis, peak)}."
+            f"{start}, but selection judges the whole curve. Between its extremes, at "
+            f"{number(low)} and {results.analysis.label.amount(name, high)}, "
+            f"{_spoken(results, peak)}."
         )
     return (
-        " That interval includes no effect, because a 95% interval asks for more evidence than "
-        f"selection does. The probability was {results.summary['probability'][name]:.2f}."
+        f"{start}, because a 95% interval asks for more evidence than selection does. The "
+        f"probability was {results.summary['probability'][name]:.2f}."
     )
 
 
-def _by_outcome(results: Results, name: str) -> str:
+def _by_outcome(results: Results, key: str) -> str:
     """The outcomes that an exposure clearly moves, which may cancel in the overall score."""
     label, changes, signs = results.analysis.label, [], set()
-    for sign, (outcome, table) in zip(
-        results.fit.outcome.scale, results.by_outcome.items(), strict=False
-    ):
-        if name in table.index and effects.clear(row := table.loc[[name]]).all():
-            change = _amount(results.analysis, row, outcome)
-            changes.append(f"{change} for {label(label.source(outcome))}")
-            signs.add(row["mean"].iloc[0] * sign > 0)
+    for k, (outcome, table) in enumerate(results.by_outcome.items()):
+        rows = table[table.index.get_level_values(0) == key]
+        if len(rows := rows[effects.clear(rows)]):
+            changes.append(f"{_amounts(results, rows, outcome)} for {label(label.source(outcome))}")
+            signs.add(rows["mean"].iloc[0] * results.fit.outcome.scale[k] > 0)
     text = f" In their own units, the difference is {joined(changes, 5)}." if changes else ""
     if len(signs) > 1:
         text += (
@@ -205,6 +270,9 @@ def convergence(fit: SparseAdditiveFit) -> str:
 
 
 def fit_checks(statistics: pd.DataFrame) -> str:
+    if statistics.empty:
+        return "No check of the model is available for matched sets."
+    kind = " of proportional hazards" if "p_value" in statistics else ""
     passed = int(statistics["consistent"].sum())
     more = "" if passed == len(statistics) else ": see Model checks"
-    return f"The model passed {passed} of {counted(len(statistics), 'check')}{more}."
+    return f"The model passed {passed} of {counted(len(statistics), 'check')}{kind}{more}."

@@ -26,6 +26,7 @@ class Labels:
     labels: dict[str, str]
     units: dict[str, str]
     logged: dict[str, str]
+    columns: set[str]
 
     @classmethod
     def learn(
@@ -36,7 +37,7 @@ class Labels:
         logged: dict[str, str],
     ) -> Self:
         """Those of the settings, or else those that the data file carries."""
-        found = cls({}, {}, logged)
+        found = cls({}, {}, logged, set(map(fold, table.columns)))
         carried = {}
         for name, text in table.attrs.get("labels", {}).items():
             if split := _WITH_UNIT.fullmatch(text):
@@ -57,13 +58,14 @@ class Labels:
         """The label of a column, of one of its categories, or of a pair of columns."""
         if name in self.logged:
             return f"log {self(self.logged[name])}"
-        if fold(name) in self.labels:
-            return self.labels[fold(name)]
-        if level := re.fullmatch(r"(.+?)\[(.*)\]", name):
-            return f"{self(level[1])}: {level[2]}" if fold(level[1]) in self.labels else name
-        pair = name.split(":")
-        labelled = len(pair) == 2 and any(fold(part) in self.labels for part in pair)
-        return " × ".join(map(self, pair)) if labelled else name
+        if fold(name) in self.columns:
+            return self.labels.get(fold(name), name)
+        for split in re.finditer(r"[\[:]", name):
+            first, rest = name[: split.start()], name[split.end() :]
+            if fold(first) in self.columns:
+                pair = split[0] == ":"
+                return f"{self(first)} × {self(rest)}" if pair else f"{self(first)}: {rest[:-1]}"
+        return name
 
     def all(self, names: Iterable[str], most: int = 30) -> str:
         return joined(map(self, names), most)

@@ -10,6 +10,7 @@ import yaml
 
 from sparseadd.model.additive import MEMORY_LIMIT
 from sparseadd.model.options import Options
+from sparseadd.model.survey import Survey
 from sparseadd.support.arguments import as_names, check_choice
 from sparseadd.support.messages import listed
 
@@ -42,7 +43,7 @@ def _count(value: Any) -> int:
 
 def _counts(value: Any) -> list[int]:
     """a list of whole numbers"""
-    return [int(item) for item in _values(value)]
+    return [int(item) for item in _values(value) if item]
 
 
 def _number(value: Any) -> float:
@@ -76,6 +77,32 @@ def _mapping(value: Any) -> dict[str, str]:
     return {name.strip(): item.strip() for name, item in pairs}
 
 
+def _survey(value: Any) -> dict[str, str]:
+    """the columns of weights, strata, clusters and subset, as in weights=w,clusters=psu"""
+    value = vars(value) if isinstance(value, Survey) else value
+    if isinstance(value, dict):
+        value = {part: name for part, name in value.items() if name is not None}
+    parts = _mapping(value if isinstance(value, dict) else _values(value))
+    if not parts.keys() <= vars(Survey()).keys():
+        raise ValueError
+    return parts
+
+
+def _limits(value: Any) -> bool | str | dict[str, Any]:
+    """the suffix of the flags, false, or each exposure's flags or limit, as in lead=0.05"""
+
+    def one(text: Any) -> bool | float | str:
+        if text is False or _text(text).lower() == "false":
+            return False
+        return float(text) if re.fullmatch(r"\d*\.?\d+(e[-+]?\d+)?", str(text)) else str(text)
+
+    if isinstance(value, dict):
+        return {_text(name): one(item) for name, item in value.items()}
+    if value is not False and "=" in _names(value)[0]:
+        return {name: one(item) for name, item in _mapping(value).items()}
+    return value is not False and _text(value).lower() != "false" and _text(value)
+
+
 def _variants(value: Any) -> dict[str, Settings]:
     """a name for each variant and the settings that it changes, as in 'Women: {subset: sex=F}'"""
     if not isinstance(value, dict):
@@ -99,6 +126,7 @@ GENERAL = {
     "labels": Option(_mapping, "a column's name in the report, as in 'lead=Blood lead'"),
     "units": Option(_mapping, "a column's unit, as in lead=ug/dL"),
     "per": Option(_text, "effects per iqr (interquartile range) or per doubling", "iqr"),
+    "horizon": Option(_number, "for cox, the time of the risks (default: the median follow-up)"),
     "sensitivity": Option(_variants, "a variant to compare, as in 'Paper: {prior: paper}'"),
 }
 DERIVED = {
@@ -109,18 +137,26 @@ DERIVED = {
 # How to read and explain the options of the model. Their names and defaults are the library's.
 _MODEL = {
     "covariates": Option(_names, "columns to adjust for: numbers linearly, text as categories"),
-    "categorical": Option(_names, "covariates whose numbers are codes"),
+    "categorical": Option(_names, "covariates or exposures whose numbers are codes"),
     "smooth_covariates": Option(_names, "covariates with a curved effect"),
     "keep": Option(_names, "exposures of prior interest, exempt from sparsity"),
     "interactions": Option(_pairs, "all, or pairs such as lead:zinc"),
-    "family": Option(_text, "gaussian, binomial or negative_binomial"),
+    "family": Option(_text, "gaussian, binomial, negative_binomial or cox"),
     "event": Option(_text, "the level of a binary outcome that is the event"),
     "offset": Option(_text, "a column added to the link, such as log person-time"),
     "group": Option(_text, "a column of identifiers, each with a random intercept"),
     "flip": Option(_names, "those of several outcomes to reverse in the overall score"),
-    "missing": Option(_text, "raise, or drop to leave out incomplete rows"),
+    "missing": Option(_text, "raise, drop to leave out incomplete rows, or impute"),
     "prior": Option(_text, "smooth or paper"),
     "transform": Option(_text, "robust, rank, minmax or unit (default: the prior's own)"),
+    "errors": Option(_text, "robust or gaussian (default: the prior's own)"),
+    "below_limit": Option(_limits, "the suffix of detection flags, or lead=FLAGS, or lead=0.05"),
+    "filled": Option(_text, "what flagged values hold: limit/sqrt2, limit/2, limit or blank"),
+    "by": Option(_text, "a categorical column that modifies the effects"),
+    "survey": Option(_survey, "a survey design, as in weights=w,strata=stratum,clusters=psu"),
+    "time": Option(_text, "for cox, the time at which follow-up ended"),
+    "entry": Option(_text, "for cox, the time at which follow-up began"),
+    "strata": Option(_text, "matched sets, or for cox the strata of the baseline hazard"),
     "residuals": Option(_text, "correlated, or independent, across several outcomes"),
 }
 MODEL = {
@@ -159,6 +195,8 @@ def checked(given: Mapping[str, Any]) -> Settings:
     if absent := [name for name in ("data", "outcome", "exposures") if not settings[name]]:
         raise ValueError(f"Name the {' and the '.join(absent)}.")
     check_choice("per", settings["per"], ["iqr", "doubling"])
+    if (horizon := settings["horizon"]) is not None and not (horizon > 0 and settings["time"]):
+        raise ValueError('horizon must be a positive time, and needs family="cox".')
     if variants := settings["sensitivity"]:
         settings["sensitivity"] = {name: _changes(name, variants[name]) for name in variants}
     return settings

@@ -1,6 +1,6 @@
 """What the report leaves out because it would describe only a few people."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,11 +10,14 @@ import pandas as pd
 from sparseadd.columns.factors import Factor
 from sparseadd.columns.names import fold, match
 from sparseadd.model.additive import SparseAdditive
+from sparseadd.report import derived
 from sparseadd.results.fit import SparseAdditiveFit
 from sparseadd.support.messages import listed
 from sparseadd.support.types import Integers
+from sparseadd.terms.design import FEWEST_ROWS
+from sparseadd.terms.learning import levels_of
 
-FEWEST_ROWS, FEWEST_GROUPS = 5, 3
+FEWEST_GROUPS = 3
 RARE = "(rare)"
 # Fewer groups than this are sites or batches rather than people.
 _MANY_GROUPS = 10
@@ -29,6 +32,7 @@ class Screen:
     bounds: dict[str, tuple[float, float]]  # of each numeric column, short of its extreme rows
     rare: dict[str, list[str]]  # the categories of each covariate that few people are in
     group: str | None  # the column that tells people apart, if each has several rows
+    sparse: set[tuple[str, str]]  # the effects that rest on few people at a level of the modifier
 
     @classmethod
     def learn(cls, model: SparseAdditive) -> Self:
@@ -37,11 +41,17 @@ class Screen:
             people = Factor.learn(rows[spec.group])
             groups = people.codes(rows[spec.group]) if len(people.levels) >= _MANY_GROUPS else None
         bounds = {
-            name: (-_high(-rows[name], groups), _high(rows[name], groups))
-            for name in [*spec.roles, *spec.numeric]
+            name: (-_high(-rows[name], groups), _high(rows[name], groups)) for name in spec.numbers
         }
-        rare = {name: _rare(rows[name], groups) for name in spec.factors}
-        screen = cls(bounds, rare, None if groups is None else spec.group)
+        rare = {name: _rare(rows[name], groups) for name in spec.labels}
+        screen = cls(bounds, rare, None if groups is None else spec.group, set())
+        if spec.by is not None:
+            if rare[spec.by]:
+                raise ValueError(
+                    f"Very few people are in a category of the modifier {spec.by!r}, and its "
+                    "effects would describe them. Merge it, or leave it out with subset."
+                )
+            screen.sparse.update(screen._sparse(model))
         if not screen.shown(spec.exposures):
             raise ValueError(
                 f"Too few rows differ in {listed(spec.exposures)} for a report, which "
@@ -49,9 +59,27 @@ class Screen:
             )
         return screen
 
+    def _sparse(self, model: SparseAdditive) -> Iterator[tuple[str, str]]:
+        spec, rows = model.specification, model.data
+        by = derived.categories(rows, str(spec.by))
+        levels = list(by.cat.categories)
+        for name in spec.exposures:
+            values = rows[name] if name in self.bounds else derived.categories(rows, name)
+            for level in levels:
+                here = values[by == level].dropna()
+                if name in self.bounds:
+                    sides = {name: [here != here.mode().max()]}
+                else:
+                    first, *others = levels_of(rows[name]).levels
+                    sides = {f"{name}[{k}]": [here == k, here == first] for k in others}
+                for key, masks in sides.items():
+                    if any(self.few(rows.loc[here.index[mask]]) for mask in masks):
+                        yield key, level
+
     def shown(self, names: Sequence[str]) -> list[str]:
-        """Those of some numeric columns that vary among more than a few people."""
-        return [name for name in names if self.bounds[name][0] < self.bounds[name][1]]
+        """Some columns, without the numeric ones that vary among only a few people."""
+        bounds = self.bounds
+        return [name for name in names if name not in bounds or bounds[name][0] < bounds[name][1]]
 
     @property
     def flat(self) -> list[str]:
@@ -92,8 +120,16 @@ class Screen:
         variables = dict(fit.design.variables)
         for name, values in self.inner(rows[self.shown(list(variables))]).items():
             whole = variables[str(name)]
-            quantiles = whole.quantiles.clip(values.min(), values.max())
-            variables[str(name)] = replace(whole, quantiles=quantiles, distinct=values.nunique())
+            low, high = values.min(), values.max()
+            if name in fit.below_limit.index:
+                # Imputed values are nobody's, and may lie below all that were recorded.
+                low = min(low, whole.quantiles[1])
+            variables[str(name)] = replace(
+                whole,
+                quantiles=whole.quantiles.clip(low, high),
+                distinct=whole.distinct if name in fit.below_limit.index else values.nunique(),
+                untied=whole.untied and float(np.clip(whole.untied, low, high)),
+            )
         # Traces are drawn for the least effective sample sizes.
         diagnostics, hidden = fit.diagnostics.copy(), self.withheld
         hidden += [f"{label} on {outcome}" for label in hidden for outcome in fit.outcome.names]
@@ -106,7 +142,7 @@ class Screen:
 def with_common_references(
     table: pd.DataFrame, model: SparseAdditive, screen: Screen
 ) -> pd.DataFrame:
-    """The table with rare categories last. Every effect would betray a rare reference."""
+    """The table with the categories of few groups last. The model itself counts only rows."""
     table = table.copy(deep=False)
     for name, rare in screen.rare.items():
         column = match(name, list(table.columns))
@@ -138,6 +174,8 @@ def _high(values: pd.Series, groups: Integers | None) -> float:
 
 
 def _rare(labels: pd.Series, groups: Integers | None) -> list[str]:
+    groups = None if groups is None else groups[labels.notna()]
+    labels = labels.dropna()
     factor = Factor.learn(labels)
     codes, count = factor.codes(labels), len(factor.levels)
     if count > _MANY_SMALL_CATEGORIES > len(labels) / count:

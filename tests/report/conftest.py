@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from sparseadd.report import Report, analysis, options
-from sparseadd.report.effects import Results
+from sparseadd.report.results import Results
 
 
 @pytest.fixture(scope="session")

@@ -63,3 +63,14 @@ def test_a_variant_without_a_covariate_does_not_make_it_an_exposure(prepare):
 def test_the_reference_category_is_the_one_named(prepare):
     fit, _ = prepare(covariates="site", reference="SITE=@HOME", missing="drop").fit()
     assert fit.covariate_effects().index.tolist() == ["site[-north]", "site[<b>Zürich]"]
+
+
+def test_the_models_cautions_reach_the_report(prepare):
+    assert "binomial" in prepare(outcome="pcb2_flag").doubts[0]
+    assert prepare().doubts == []
+
+
+def test_the_readers_doubts_about_a_column_in_use_reach_the_report(prepare_table, cohort):
+    table = cohort.assign(site=cohort["site"].replace("@home", "NA")).dropna()
+    assert "'NA', read as a label" in prepare_table(table, covariates="SITE").doubts[0]
+    assert prepare_table(table).doubts == []

@@ -19,7 +19,9 @@ def compared(table, **settings):
 def test_skew_and_growing_spread_fail():
     rng = np.random.default_rng(0)
     x = rng.random(600)
-    _, consistent = compared(pd.DataFrame({"x": x, "y": rng.lognormal(2 * x, 0.7)}))
+    _, consistent = compared(
+        pd.DataFrame({"x": x, "y": rng.lognormal(2 * x, 0.7)}), errors="gaussian"
+    )
     assert not consistent[["SD in last bin less first", "skewness of residuals"]].any()
 
 

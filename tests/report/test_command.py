@@ -1,5 +1,6 @@
 import io
 import re
+import shlex
 import subprocess
 import sys
 from html import escape
@@ -118,6 +119,12 @@ def test_advice_comes_as_options_that_the_command_takes():
         _, flag = command._as_flags(f"Pass na_values={values}").split()
         start = ["report", "a.csv", "--outcome", "y", "--exposures", "x"]
         assert command.parse([*start, flag])["na_values"] == expected
+
+
+def test_an_empty_list_has_a_spelling_on_the_command_line():
+    _, *words = shlex.split(command._as_flags("Pass skip=[]"))
+    start = ["report", "a.csv", "--outcome", "y", "--exposures", "x"]
+    assert command.parse([*start, *words])["skip"] == []
 
 
 def test_the_command_line_overrides_the_file(tmp_path):

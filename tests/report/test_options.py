@@ -73,6 +73,8 @@ def test_interactions(tmp_path, text, expected):
         ("interactions: [a, b]", "interactions takes all, or pairs"),
         ("value_labels: perhaps", "true or false"),
         ("exposures: *_ng", "Cannot read .* as YAML"),
+        ("survey: {weight: w}", "survey takes the columns of weights"),
+        ("horizon: 5", "needs family"),
         ("- age", "should hold settings"),
         ("outcome:", "Name the outcome"),
     ],
@@ -114,4 +116,19 @@ def test_saved_settings_name_no_folder_above_the_working_one(tmp_path, monkeypat
 def test_an_empty_list_of_missing_codes_is_passed_on(tmp_path):
     settings = from_yaml(tmp_path, "na_values: []\nskip: []")
     assert settings["na_values"] == settings["skip"] == []
+    assert from_yaml(tmp_path, options.to_yaml(settings)) == settings
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("_below_lod", "_below_lod"),
+        ("false", False),
+        ("[a=0.05, b=flag]", {"a": 0.05, "b": "flag"}),
+        ("{a: 1e-3, b: flag, c: false}", {"a": 0.001, "b": "flag", "c": False}),
+    ],
+)
+def test_detection_limits(tmp_path, text, expected):
+    settings = from_yaml(tmp_path, f"below_limit: {text}")
+    assert settings["below_limit"] == expected
     assert from_yaml(tmp_path, options.to_yaml(settings)) == settings

@@ -42,7 +42,7 @@ def test_curves_and_rugs_stop_short_of_the_extreme_rows(prepare_table, table):
 
 def test_a_column_in_which_few_people_differ_shows_no_effect(fitted, prepare_table, table):
     results = fitted(table, exposures="pcb1,mirex", keep="mirex")
-    assert list(results.ranges.index) == results.featured == ["pcb1"]
+    assert list(results.moves) == results.featured == ["pcb1"]
     assert "mirex rests on very few" in " ".join(findings.findings(results))
     assert "transplant" not in tables.sample(prepare_table(table, covariates="transplant")).to_csv()
     assert prepare_table(table, covariates="transplant").screen.withheld == ["transplant"]
@@ -59,9 +59,10 @@ def test_repeated_visits_do_not_make_two_people_many(prepare_table, table):
     assert screen.bounds["age"][1] < 80
 
 
-def test_a_small_study_has_no_outer_percentiles(prepare_table, table):
-    row = tables.exposures(prepare_table(table.head(40))).loc["pcb1"]
-    assert row.isna().tolist()[1:6] == [True, False, False, False, True]
+def test_a_small_study_has_no_outer_percentiles(fitted, table):
+    results = fitted(table.head(40))
+    row = tables.exposures(results.analysis, results.fit).loc["pcb1", list(tables.PERCENTILES)]
+    assert row.isna().tolist() == [True, False, False, False, True]
 
 
 def test_a_rare_category_cannot_be_chosen_as_the_reference(prepare, table):

@@ -18,14 +18,14 @@ def test_the_data_are_described_as_used(prepare, cohort):
     flags, age = used["pcb2_flag"], used["age"]
     assert sample["pcb2_flag, n (%)", ""] == f"{flags.sum()} ({100 * flags.mean():.1f})"
     assert sample["age (years), mean (SD)", ""] == f"{age.mean():.1f} ({age.std():.1f})"
-    exposures = tables.exposures(study)
+    exposures = tables.exposures(study, study.fit()[0])
     assert exposures.loc["=1+1", "% in largest tie"] == pytest.approx(
         100 * used["=1+1"].eq(0).mean()
     )
     assert exposures.loc[LEAD, "geometric mean"] == pytest.approx(gmean(used[LEAD]))
     assert exposures["geometric mean"].isna().tolist() == [False, True, True]
     expected = used[[LEAD, "=1+1", "pcb1"]].corr("spearman")
-    np.testing.assert_allclose(tables.correlations(study.model), expected)
+    np.testing.assert_allclose(tables.correlations(study.model.data[list(expected)]), expected)
 
 
 def test_those_left_out_are_described_unless_they_are_few(prepare, cohort):

@@ -7,8 +7,8 @@ import numpy as np
 from sparseadd.columns.factors import Factor
 from sparseadd.columns.names import label_text
 from sparseadd.penalized.splines.design import INTERCEPT, Design
-from sparseadd.report.privacy import FEWEST_ROWS
 from sparseadd.support.types import Floats
+from sparseadd.terms.design import FEWEST_ROWS
 
 
 def without_rare(design: Design, n: int) -> tuple[Design, Floats]:
