@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseadd.families.errors import Errors, Spread, johnson_shape
+from sparseadd.model.spread import log_spread, skew_of
 from sparseadd.sampling import pilot, problems
 from sparseadd.sampling.arrays import Problem
 from sparseadd.sampling.blocks import Projection
+from sparseadd.sampling.pilot import Estimate
 from sparseadd.sampling.regression import Regression
 from sparseadd.support.types import Floats, Integers
 from sparseadd.terms.design import AdditiveDesign, some_rows
@@ -21,8 +23,7 @@ from sparseadd.terms.design import AdditiveDesign, some_rows
 _LEAST_ROWS = 50
 _ROUNDS = 3
 # The shares of each tail that may be winsorised.
-_STRONG, _MILD = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3), (0.005, 0.02)
-_MOST_SPREAD_TERMS = 6
+_STRONG, _MILD = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3), (0.005, 0.02, 0.05)
 _LARGEST_LOG_SPREAD = 1.5
 
 
@@ -61,11 +62,14 @@ def adapt(
     mains = [term for term in design.terms if len(term.names) == 1]
     candidates = [k for term in mains for k in range(term.start, min(term.start + 2, term.stop))]
     candidates = [*range(1, len(design.covariate_labels)), *candidates]
+    rule = None
     for _ in range(_ROUNDS):
         prepared = problems.prepare(working, rng, workers)
         estimate = pilot.run(working, prepared, rng)
-        link = estimate.link(some, matrix)
-        rule = _learn(some, link, estimate.coefficients.mean(axis=0), matrix, np.array(candidates))
+        link = _without_own_row(estimate, working, matrix)
+        rule = _learn(
+            some, link, estimate.coefficients.mean(axis=0), matrix, np.array(candidates), rule
+        )
         if rule is None:
             return Adapted(regression, prepared=prepared if working is regression else None)
         spread = rule.spread.of(rule.spread.coefficients @ matrix)
@@ -85,8 +89,25 @@ def adapt(
     return Adapted(working, Errors(rule.spread, shapes.T[..., None, None]), ratio, kurtosis, notes)
 
 
+def _without_own_row(estimate: Estimate, data: Regression, matrix: Floats) -> Floats:
+    """The fitted mean as it would be without each row. A lone outlier can draw a curve to itself."""
+    link = estimate.link(data, matrix)
+    variance = (estimate.coefficients.astype(np.float32) @ matrix).var(axis=0)
+    leverage = variance * data.count / estimate.covariance.mean(axis=0).diagonal()[:, None]
+    # Thirty draws give a leverage only roughly, so the correction is bounded.
+    leverage = np.minimum(leverage, 0.75)
+    correction = np.nan_to_num(data.y - link) * leverage / (1 - leverage)
+    departure = np.abs(link - np.median(link, axis=1, keepdims=True))
+    return link - correction.clip(-departure, departure)
+
+
 def _learn(
-    data: Regression, link: Floats, coefficients: Floats, matrix: Floats, candidates: Integers
+    data: Regression,
+    link: Floats,
+    coefficients: Floats,
+    matrix: Floats,
+    candidates: Integers,
+    previous: _Rule | None,
 ) -> _Rule | None:
     """Each outcome's spread and tails, or None if all look Gaussian."""
     slopes, bounds, tails = np.zeros(coefficients.shape), np.zeros((2, len(link), 1)), []
@@ -95,8 +116,16 @@ def _learn(
         residuals, counts = (y - link[k])[seen], np.unique(y[seen], return_counts=True)[1]
         tied = counts.max() > 0.05 * seen.sum()
         predictors = np.vstack([coefficients[k] @ matrix, matrix[candidates]])[:, seen]
+        if counts.max() > 0.3 * seen.sum():
+            # The residuals of a large heap only mirror the fitted mean.
+            predictors[1:] = 0
         reach = _LARGEST_LOG_SPREAD / (2 if tied else 1)
-        found = _log_spread(residuals, predictors, reach)
+        found = np.zeros(len(predictors))
+        # Least squares leans towards a long tail, which would then seem to follow the mean.
+        if previous is not None or not skew_of(residuals):
+            low, high = (0, 0) if previous is None else previous.tails[k]
+            fitted_to = residuals.clip(*np.quantile(residuals, [low, 1 - high]))
+            found = log_spread(residuals, fitted_to, predictors, len(data.free), reach)
         slopes[k] = found[0] * coefficients[k]
         slopes[k, candidates] += found[1:]
         linear = found @ predictors
@@ -108,60 +137,19 @@ def _learn(
         errors = residuals / np.exp(bounded)
         # Skewed errors move their tails as their spread changes, and a heap does not move with
         # the mean. Cutting deep would then estimate something other than the mean.
-        mild = tied or (found.any() and _skew(errors) != 0)
-        few = len(counts) <= 10
-        tails.append((0, 0) if few else _best_tails(errors, _MILD if mild else _STRONG))
-    if not np.any(tails) and not slopes[:, 1:].any():
+        mild = tied or (found.any() and skew_of(errors) != 0)
+        tails.append(
+            (0, 0) if len(counts) <= 10 else _best_tails(errors, _MILD if mild else _STRONG)
+        )
+    pending = previous is None and any(skew_of(e[np.isfinite(e)]) for e in data.y - link)
+    if not np.any(tails) and not slopes[:, 1:].any() and not pending:
         return None
     return _Rule(Spread(slopes, bounds), np.array(tails, float))
 
 
-def _skew(errors: Floats) -> float:
-    """1 or −1 if the 5th and 95th percentiles lie clearly unevenly about the median, else 0."""
-    low, middle, high = np.quantile(errors, [0.05, 0.5, 0.95])
-    excess = high + low - 2 * middle
-    return float(
-        np.sign(excess) * (abs(excess) > max(0.1, 3.5 / len(errors) ** 0.5) * (high - low))
-    )
-
-
-def _log_spread(residuals: Floats, predictors: Floats, reach: float) -> Floats:
-    """The slopes of log s, by forward selection and scoring. The first predictor is the mean."""
-    centred = predictors - predictors.mean(axis=1, keepdims=True, dtype=float)
-    left, slopes = centred.copy(), np.zeros(len(centred))
-    chosen: list[int] = []
-    # Chance passes these limits in about one data set of thirty.
-    limits = np.full(len(centred), np.sqrt(2 * np.log(len(centred))) + 0.7)
-    limits[0], skew, settling = 2.8, _skew(residuals), 0
-    while settling < 3:
-        errors = residuals / np.exp((slopes @ centred).clip(-reach, reach))
-        deviation = np.abs(errors - np.median(errors))
-        cap = np.quantile(deviation, 0.95)
-        sensitivity = np.mean(deviation * (deviation < cap))
-        if not sensitivity > 0:
-            break
-        score = np.minimum(deviation, cap) - np.minimum(deviation, cap).mean()
-        z = left @ score / (np.linalg.norm(left, axis=1) * score.std() + 1e-9)
-        excess = np.abs(z) - limits
-        # Effects that multiply a skewed outcome widen it on the side of its long tail.
-        excess[0] = max(excess[0], skew * z[0] - 2)
-        excess[chosen] = -1
-        best = int(excess.argmax())
-        if excess[best] > 0 and len(chosen) < _MOST_SPREAD_TERMS:
-            chosen.append(best)
-            direction = left[best] / np.linalg.norm(left[best])
-            left -= np.outer(left @ direction, direction)
-        elif not chosen:
-            break
-        else:
-            settling += 1
-        slopes[chosen] += np.linalg.lstsq(centred[chosen].T, score / sensitivity)[0]
-    return slopes
-
-
 def _best_tails(errors: Floats, shares: tuple[float, ...]) -> tuple[float, float]:
     """The winsorising with the least sandwich variance, if it clearly beats none."""
-    skew = _skew(errors)
+    skew = skew_of(errors)
     options = [(a, b) for a in shares for b in shares if a == b or (skew and a + b <= 0.35)]
     options = [pair for pair in options if sum(pair) <= 0.4]
     limits = np.quantile(errors, [(low, 1 - high) for low, high in options])
@@ -169,7 +157,7 @@ def _best_tails(errors: Floats, shares: tuple[float, ...]) -> tuple[float, float
     variances /= (1 - np.sum(options, axis=1)) ** 2
     # The mildest of those that are nearly as good as the best.
     best = min(
-        np.flatnonzero(variances < 1.03 * variances.min()), key=lambda k: sum(options[k]), default=0
+        np.flatnonzero(variances < 1.06 * variances.min()), key=lambda k: sum(options[k]), default=0
     )
     gains = 0 < variances[best] < errors.var() * (0.95 - 10 / len(errors))
     return options[best] if gains else (0, 0)

@@ -61,7 +61,8 @@ def threshold(fit: "SparseAdditiveFit") -> float:
     That is √(4/n). With N outcomes, noise alone gives larger sizes, and it is √(4√N/n). An
     exposure in `keep` has d unshrunk coefficients, one for each outcome (m − 1 under the
     paper's prior), and must pass √((2d + 4√d)/n). One that is exempt only as its partner must
-    pass √((2d + 9√d)/n). `summary` has each term's threshold.
+    pass √((2d + 9√d)/n). With K exposures in `keep`, the 4 and the 9 grow by 2 log K.
+    A survey design adds to each term's threshold. `summary` has them all.
 
     Examples
     --------
@@ -248,11 +249,14 @@ def _unshrunk(fit: "SparseAdditiveFit", term: Term) -> range:
 
 def _thresholds(fit: "SparseAdditiveFit") -> Floats:
     limits = np.full(len(fit.design.exposure_terms), fit.threshold)
+    kept = len(fit.settings["keep"])
     for k, term in enumerate(fit.design.exposure_terms):
         if term.role == "kept":
             free = len(fit.outcome.names) * len(_unshrunk(fit, term))
             # Nobody asked about a term that is only a partner, so it needs one more error.
             errors = STANDARD_ERRORS + (term.label not in fit.settings["keep"])
+            # The more terms are kept, the more chances there are for one to pass in noise.
+            errors = np.sqrt(errors**2 + 2 * np.log(kept))
             limits[k] = np.sqrt(_unshrunk_limit(free, errors) / fit.settings["rows"])
     return limits + fit.extra_errors / np.sqrt(fit.settings["rows"])
 

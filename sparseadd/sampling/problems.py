@@ -100,7 +100,11 @@ def _row_by_row(regression: Regression, rng: np.random.Generator) -> tuple[Probl
             chain.run(trace, sweep, sweep + 1, 1)
             links[sweep] = chain.rows.eta[0, : regression.rows]
         kept = slice(_PILOT_SWEEPS // 2, None)
-        visited = links[kept]
+        before, visited = visited.mean(axis=0), links[kept]
+        if regression.sets is not None:
+            # These start from no effect at all, and not from a link near the data.
+            share = regression.safe_share(before, visited.mean(axis=0), dispersion)
+            visited = before + share * (visited - before)
         dispersion = float(np.median(trace.dispersion[kept]))
         group_variance = float(np.median(trace.group_variance[kept]))
     return on_rows(regression, matrix, _linearized(regression, visited, dispersion, group_variance))

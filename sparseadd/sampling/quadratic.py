@@ -22,7 +22,7 @@ from sparseadd.support import parallel
 from sparseadd.support.types import Floats, Integers
 
 LEAST_ROWS = 1000
-_ROUNDS = 8
+_ROUNDS = 10
 _CELLS = 1_000_000
 _CHECKED_DRAWS = 200
 # Where the log weights have this SD, no posterior mean is off by more than as many of its own SDs.
@@ -55,6 +55,13 @@ class Quadratic:
             quadratic = cls._about(regression, matrix, draws, dispersion)
             draws = pilot.run(regression, quadratic.prepare(), rng).coefficients[:, 0]
             moved = draws.mean(axis=0) - quadratic.centre
+            if moved @ quadratic.information @ moved > regression.width:
+                ends = np.array([quadratic.centre, draws.mean(axis=0)], np.float32) @ matrix
+                before, after = ends + regression.offset
+                share = regression.safe_share(before, after, dispersion)
+                draws = quadratic.centre + share * (draws - quadratic.centre)
+                if share < 1:
+                    continue
             dispersions = np.full(len(draws), dispersion)
             previous, gap = gap, quadratic._gaps(draws, dispersions).std()
             if not np.isfinite(gap):

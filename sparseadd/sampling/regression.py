@@ -134,6 +134,15 @@ class Regression:
         parts = chunks(np.arange(self.rows), self.width)
         return np.concatenate([coefficients @ self.columns(rows) for rows in parts], axis=-1)
 
+    def safe_share(self, before: Floats, after: Floats, dispersion: float) -> float:
+        """How much of a Newton step between two links to take. A whole one can overshoot."""
+        shares = 0.7 ** np.arange(12)
+        with np.errstate(all="ignore"):
+            eta = (before + shares[:, None] * (after - before)).clip(-30, 30)
+            found = self.family.log_likelihood(self, eta, np.full(len(shares), dispersion))
+        # The prior has a say too, so a step that loses a little is still taken.
+        return float(shares[np.argmax(found > np.nanmax(found) - 10)])
+
     def part(self, rows: Integers) -> Self:
         """The same model for some of its rows, which must not be tied together in sets."""
         per_row = {
