@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sparseadd.columns.factors import Factor
 from sparseadd.families.errors import Errors
 from sparseadd.families.outcome import Outcome
-from sparseadd.results import curves, effects, hazards, prediction, risks, thresholding
+from sparseadd.results import curves, effects, hazards, prediction, risks, sharing, thresholding
 from sparseadd.results.lines import DesignVariance, Unshrunk
 from sparseadd.results.posterior import interval
 from sparseadd.storage.records import private, stored_as
@@ -125,6 +125,8 @@ class SparseAdditiveFit(Saveable):
     risk_ratio = risks.risk_ratio
     survival = hazards.survival
     proportional_hazards = hazards.proportional_hazards
+
+    _shareable = sharing.shareable
 
     def draws(self, name: str) -> NDArray[Any]:
         """A variable of the posterior, with the chains end to end.

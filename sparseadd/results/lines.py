@@ -1,8 +1,9 @@
 """What a fit keeps about its terms' straight lines: enough to unshrink them, or to widen them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -68,6 +69,19 @@ class Unshrunk(Lines):
     def correction(self, terms: Sequence[Term], matrix: Floats) -> Floats:
         """What to add to the draws of some effects, as (outcome, point, draw)."""
         return self.influence(terms, matrix)[1].mT @ self._scores
+
+    def without(self, labels: Sequence[str]) -> Self:
+        """With some terms' lines profiled out, so that nothing about them is left."""
+        gone = np.isin(self.labels, labels)
+        kept, information = ~gone, self.information
+        slopes = information[:, kept][:, :, gone] @ np.linalg.inv(information[:, gone][:, :, gone])
+        return replace(
+            self,
+            labels=[label for label in self.labels if label not in labels],
+            mains=int(kept[: self.mains].sum()),
+            information=(information[:, kept] - slopes @ information[:, gone])[:, :, kept],
+            scores=(self.scores[:, kept] - slopes @ self.scores[:, gone]).astype(np.float32),
+        )
 
     @cached_property
     def _scores(self) -> Floats:

@@ -237,6 +237,12 @@ def checked_rows(
             f"The offset {outcome.offset!r} reaches {table[outcome.offset].max():g}. It is "
             "added to the link, so for person-time give its logarithm."
         )
+    for name in fit.design.withheld:
+        if count := (fit.design.factors[name].codes(table[name], allow_new=True) < 0).sum():
+            warn(
+                f"This fit was saved without the rare categories of {name!r}, so {count} row(s) "
+                "count as its reference. Save it with rows=True to keep them."
+            )
     if data is not fit.data:
         check_range(fit, {name: table[name].to_numpy() for name in fit.design.variables})
     return table

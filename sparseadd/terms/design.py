@@ -35,6 +35,8 @@ class AdditiveDesign:
     terms: list[Term]
     categories: dict[str, Categories] = field(default_factory=dict)  # exposures, and the modifier
     by: str | None = None  # the modifier
+    # Covariates whose rare categories a saved fit left out. Any unknown one is the reference.
+    withheld: list[str] = field(default_factory=list)
 
     @cached_property
     def covariate_labels(self) -> list[str]:
@@ -76,7 +78,9 @@ class AdditiveDesign:
     def values(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         """A checked table's columns as arrays, with each factor as its codes."""
         values = {name: table[name].to_numpy() for name in [*self.numeric, *self.variables]}
-        return values | {name: f.codes(table[name]) for name, f in self.labelled.items()}
+        for name, factor in self.labelled.items():
+            values[name] = factor.codes(table[name], allow_new=name in self.withheld).clip(0)
+        return values
 
     def matrix(self, values: Values, rows: slice | Integers = slice(None)) -> Floats:
         """The design at some of the rows of `values`, as (columns, rows)."""

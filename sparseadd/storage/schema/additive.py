@@ -7,7 +7,7 @@ RECORDS = {
     "variable": "unit quantiles distinct splines center margin untied",
     "main_effect": "label names role start stop lines",
     "interaction": "label names role start stop lines overlap",
-    "additive_design": "numeric factors variables terms categories by",
+    "additive_design": "numeric factors variables terms categories by withheld",
     "categories": "factor coding",
     "spread": "coefficients bounds",
     "errors": "spread shape",
