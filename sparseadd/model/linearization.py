@@ -85,13 +85,17 @@ class Linearization:
     covariate_stretch: Floats  # (O, covariates) the sandwich's standard error over the model's
     group_means: Floats | None  # (directions, groups) how far the intercepts fall likewise
 
-    def scores(self, coefficients: np.ndarray) -> Floats:
-        """At draws of (draw, outcome, column), as (draw, outcome, line)."""
+    def scores(self, coefficients: np.ndarray, straight: Sequence[Term] = ()) -> Floats:
+        """At draws of (draw, outcome, column), with some terms straightened."""
         out = np.empty((len(coefficients), *self.score.shape))
         for k, cross in enumerate(self.cross):
+            at_zero, cross = self.score[k] + cross @ self.centre[k], cross.copy()
+            for term in straight:
+                cross[:, term.span] = cross[:, term.span] @ term.straightener
+            used = np.flatnonzero(cross.any(axis=0))
             for first in range(0, len(out), 256):
                 some = slice(first, first + 256)
-                out[some, k] = self.score[k] - (coefficients[some, k] - self.centre[k]) @ cross.T
+                out[some, k] = at_zero - coefficients[some, k][:, used] @ cross[:, used].T
         return out
 
     def model_noise(self, count: int, rng: np.random.Generator) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 
 from sparseadd.families.errors import Errors, Spread, johnson_shape
 from sparseadd.model.spread import log_spread, skew_of
+from sparseadd.results.thresholding import SELECTING_SCORE
 from sparseadd.sampling import pilot, problems
 from sparseadd.sampling.arrays import Problem
 from sparseadd.sampling.blocks import Projection
@@ -35,12 +36,14 @@ class Adapted(NamedTuple):
     sigma_ratio: Floats | float = 1.0  # of the errors' SD to that of the pseudo-values
     kurtosis: Floats | float = 3.0
     notes: tuple[str, ...] = ()
+    extra_errors: Floats | float = 0.0  # to add to each term's threshold
     prepared: tuple[Problem, Projection] | None = None  # if a pilot's set-up still serves
 
 
 class _Rule(NamedTuple):
     spread: Spread
     tails: Floats  # (outcome, 2) the share winsorised at each end
+    entangled: np.ndarray  # (column,) those that the spread of skewed errors follows
 
 
 def adapt(
@@ -66,12 +69,13 @@ def adapt(
     for _ in range(_ROUNDS):
         prepared = problems.prepare(working, rng, workers)
         estimate = pilot.run(working, prepared, rng)
-        link = _without_own_row(estimate, working, matrix)
-        rule = _learn(
-            some, link, estimate.coefficients.mean(axis=0), matrix, np.array(candidates), rule
-        )
+        coefficients = estimate.coefficients.mean(axis=0)
+        link, alone = _without_own_row(estimate, working, matrix)
+        rule = _learn(some, link, coefficients, matrix, np.array(candidates), rule)
         if rule is None:
             return Adapted(regression, prepared=prepared if working is regression else None)
+        if alone.any() and rule.tails.any():
+            link -= alone * _lone_peaks(coefficients, design, matrix)
         spread = rule.spread.of(rule.spread.coefficients @ matrix)
         working, errors = _pseudo_values(some, link, spread, rule.tails)
     assert rule is not None
@@ -86,19 +90,32 @@ def adapt(
     ratio = sd / np.sqrt(np.nanmean((working.y - link) ** 2 * working.precision, axis=1))
     kurtosis = np.nanmean(standardised**4, axis=1)
     notes = tuple(_described(rule, names, signs))
-    return Adapted(working, Errors(rule.spread, shapes.T[..., None, None]), ratio, kurtosis, notes)
+    # There, an error in the spread passes to the mean, which is then as unsure as least squares.
+    entangled = np.array([rule.entangled[term.span].any() for term in design.exposure_terms])
+    extra = entangled * SELECTING_SCORE * max(ratio.max() - 1, 0)
+    shaped = Errors(rule.spread, shapes.T[..., None, None])
+    return Adapted(working, shaped, ratio, kurtosis, notes, extra)
 
 
-def _without_own_row(estimate: Estimate, data: Regression, matrix: Floats) -> Floats:
-    """The fitted mean as it would be without each row. A lone outlier can draw a curve to itself."""
+def _without_own_row(
+    estimate: Estimate, data: Regression, matrix: Floats
+) -> tuple[Floats, np.ndarray]:
+    """The fitted mean as it would be without each row, and the rows that largely set their own."""
     link = estimate.link(data, matrix)
     variance = (estimate.coefficients.astype(np.float32) @ matrix).var(axis=0)
     leverage = variance * data.count / estimate.covariance.mean(axis=0).diagonal()[:, None]
     # Thirty draws give a leverage only roughly, so the correction is bounded.
-    leverage = np.minimum(leverage, 0.75)
-    correction = np.nan_to_num(data.y - link) * leverage / (1 - leverage)
-    departure = np.abs(link - np.median(link, axis=1, keepdims=True))
-    return link - correction.clip(-departure, departure)
+    bounded = np.minimum(leverage, 0.5)
+    return link - np.nan_to_num(data.y - link) * bounded / (1 - bounded), leverage > 0.25
+
+
+def _lone_peaks(coefficients: Floats, design: AdditiveDesign, matrix: Floats) -> Floats:
+    """How far the curves go beyond their usual range. An outlier can draw a curve to itself."""
+    total = np.zeros((len(coefficients), matrix.shape[1]))
+    for term in (term for term in design.terms if coefficients[:, term.span].any()):
+        curve = coefficients[:, term.span] @ matrix[term.span]
+        total += curve - curve.clip(*np.quantile(curve, [0.005, 0.995], axis=1, keepdims=True))
+    return total
 
 
 def _learn(
@@ -111,6 +128,7 @@ def _learn(
 ) -> _Rule | None:
     """Each outcome's spread and tails, or None if all look Gaussian."""
     slopes, bounds, tails = np.zeros(coefficients.shape), np.zeros((2, len(link), 1)), []
+    entangled = np.zeros(data.width, bool)
     for k, y in enumerate(data.y):
         seen = np.isfinite(y)
         residuals, counts = (y - link[k])[seen], np.unique(y[seen], return_counts=True)[1]
@@ -138,13 +156,14 @@ def _learn(
         # Skewed errors move their tails as their spread changes, and a heap does not move with
         # the mean. Cutting deep would then estimate something other than the mean.
         mild = tied or (found.any() and skew_of(errors) != 0)
+        entangled[candidates] |= (found[1:] != 0) & (skew_of(errors) != 0)
         tails.append(
             (0, 0) if len(counts) <= 10 else _best_tails(errors, _MILD if mild else _STRONG)
         )
     pending = previous is None and any(skew_of(e[np.isfinite(e)]) for e in data.y - link)
     if not np.any(tails) and not slopes[:, 1:].any() and not pending:
         return None
-    return _Rule(Spread(slopes, bounds), np.array(tails, float))
+    return _Rule(Spread(slopes, bounds), np.array(tails, float), entangled)
 
 
 def _best_tails(errors: Floats, shares: tuple[float, ...]) -> tuple[float, float]:

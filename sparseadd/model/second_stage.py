@@ -13,6 +13,7 @@ from sparseadd.model.robust import Adapted
 from sparseadd.model.survey import SurveyDesign
 from sparseadd.results.fit import SparseAdditiveFit
 from sparseadd.results.lines import DesignVariance, Unshrunk
+from sparseadd.results.thresholding import FIRST_CUTOFF
 from sparseadd.sampling.pilot import Estimate
 from sparseadd.sampling.regression import Regression
 
@@ -41,17 +42,21 @@ def finish(
         # Unshrunk estimates are least squares on the outcome itself, which assumes least.
         covariance = draws.covariance * np.outer(ratio, ratio) / working.temperature
         plain = linearized(observed, draws._replace(covariance=covariance))
-    changes: dict[str, Any] = {}
+    changes: dict[str, Any] = {"extra_errors": adapted.extra_errors}
     if survey is not None:
         effects = design_effects.of_terms(working, design, draws, survey)
-        changes["extra_errors"] = design_effects.extra_errors(effects, survey)
+        changes["extra_errors"] += design_effects.extra_errors(effects, survey)
         changes["design_variance"] = _design_variance(directions, sampled)
+    curved = _curved(fit)
     if fit.settings["prior"].basis == "smooth":
         dense.add_weak_effects(draws, design, directions, sampled, rng)
     if directions.terms:
-        scores = plain.scores(draws.coefficients) + plain.noise(len(draws.dispersion), rng)
+        straight = [term for term in design.exposure_terms if term.label not in curved]
+        scores = plain.scores(draws.coefficients, straight) + plain.noise(
+            len(draws.dispersion), rng
+        )
         stored = scores.transpose(1, 2, 0).astype(np.float32)
-        changes["unshrunk"] = Unshrunk(*_lines(directions, plain), stored)
+        changes["unshrunk"] = Unshrunk(*_lines(directions, plain), stored, curved)
     if fit.outcome.distribution.in_sets:
         _centre_link(draws, working)
     if fit.outcome.continuous and (adapted.errors is not None or survey is not None):
@@ -63,6 +68,21 @@ def finish(
             effects = mean + stretch * (effects - mean)
         fit.draws("covariate_effect")[:] = effects
     return replace(fit, **changes)
+
+
+def _curved(fit: SparseAdditiveFit) -> list[str]:
+    """The terms that would be selected for their departure from a straight line alone."""
+    some = slice(None, None, max(len(fit.draws("size")) // 500, 1))
+    sizes, coefficients, found = fit.draws("size")[some], fit.draws("coefficient")[some], []
+    for term, size in zip(fit.design.exposure_terms, sizes.T, strict=False):
+        if (size > fit.threshold).mean() > FIRST_CUTOFF:
+            theta = coefficients[..., term.span].astype(float)
+            whole, bend = (
+                (x**2).sum(axis=(1, 2)) for x in (theta, theta - theta @ term.straightener)
+            )
+            if (size**2 * bend > fit.threshold**2 * whole).mean() > FIRST_CUTOFF:
+                found.append(term.label)
+    return found
 
 
 def _lines(

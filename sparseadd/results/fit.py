@@ -43,9 +43,9 @@ class SparseAdditiveFit(Saveable):
     and `ratio=False` gives their logarithms. With `by`, they gain an index level of that name.
 
     `shrunk=False`, and the `unshrunk` columns, free each term's straight line from the prior. The
-    result is near that of ordinary regression with robust standard errors, plus any curvature that
-    the fit found. It needs at least twice as many rows as lines, and at most 2,000 lines over all
-    outcomes. Pairs are freed only if all the lines number at most 400.
+    result is near that of ordinary regression with robust standard errors, though a term that
+    clearly bends keeps its curve. It needs at least twice as many rows as lines, and at most 2,000
+    lines over all outcomes. Pairs are freed only if all the lines number at most 400.
 
     The methods that take rows match columns by name, and use the training rows by default. Beyond
     its training range a curve stays at its end value, with one warning. An end of that range that

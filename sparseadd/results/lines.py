@@ -65,6 +65,13 @@ class Unshrunk(Lines):
     """One Newton step from each draw, with the score's own error added."""
 
     scores: np.ndarray  # (O, L, draw)
+    curved: list[str]  # the terms that clearly bend. The others are taken as straight
+
+    def straightened(self, terms: Sequence[Term], matrix: Floats) -> Floats:
+        """Some effects' columns, without the curvature that the data do not call for."""
+        parts = np.split(matrix, np.cumsum([term.width for term in terms])[:-1])
+        pairs = zip(terms, parts, strict=True)
+        return np.vstack([x if t.label in self.curved else t.straightener @ x for t, x in pairs])
 
     def correction(self, terms: Sequence[Term], matrix: Floats) -> Floats:
         """What to add to the draws of some effects, as (outcome, point, draw)."""

@@ -75,7 +75,7 @@ def _few(codes: Integers, groups: Integers | None) -> np.ndarray:
 def _usual_value(column: pd.Series, groups: Integers | None) -> float | None:
     """A column's median, if only a few people differ from it."""
     middle = float(column.median())
-    differs = (column != middle).to_numpy(np.intp)
+    differs = (column != middle).to_numpy().astype(np.intp)
     return middle if _few(differs, groups)[1] else None
 
 

@@ -29,15 +29,16 @@ def draws_of(
 ) -> Floats:
     """Draws of some effects, as (outcome, point, draw), spread for an interval of that `level`."""
     check_level(level)
-    draws = evaluate(fit, terms, matrix)
     if not shrunk:
         if fit.unshrunk is None:
             raise ValueError(
                 "This fit has no unshrunk estimates: it has too many exposures for its rows, or "
                 "was saved before they were kept. Fit again, with fewer exposures if need be."
             )
-        corrected = draws + fit.unshrunk.correction(terms, matrix)
+        matrix = fit.unshrunk.straightened(terms, matrix)
+        corrected = evaluate(fit, terms, matrix) + fit.unshrunk.correction(terms, matrix)
         return widened(corrected, 1.0, fit.unshrunk.degrees_of_freedom, level)
+    draws = evaluate(fit, terms, matrix)
     if (survey := fit.design_variance) is not None:
         return widened(draws, survey.stretch(terms, matrix), survey.degrees_of_freedom, level)
     return draws

@@ -20,9 +20,11 @@ if TYPE_CHECKING:
 
 RULES = ("size_probability", "variation_explained")
 STANDARD_ERRORS = 2.0
-CUTOFF = 0.5
+CUTOFF = 0.65
 # Among many null terms one passes the cutoff too often, so a first finding needs more.
-FIRST_CUTOFF = 0.7
+FIRST_CUTOFF = 0.75
+# So a term is selected when its estimate lies about this many standard errors from zero.
+SELECTING_SCORE = 3.2
 _CLUSTER_CORRELATION = 0.7
 
 
@@ -97,7 +99,7 @@ def select(
     ----------
     rule
         "size_probability" takes each term whose size exceeds `threshold` with a probability
-        above `cutoff`, provided that one of them reaches 0.7. "variation_explained" is the rule
+        above `cutoff`, provided that one of them reaches 0.75. "variation_explained" is the rule
         of Wei et al.: the fewest terms for which the `level` interval of V_k reaches the full
         model's mean. It has no say on exposures in `keep`, which the first rule judges.
 
@@ -157,7 +159,7 @@ def groups(fit: "SparseAdditiveFit") -> pd.DataFrame:
     """Sets of correlated exposures that matter, although none can be singled out.
 
     A set qualifies if all its pairs are correlated at 0.7 or more, some member's main effect is
-    above the threshold with probability 0.7, and either none is selected or the set is more
+    above the threshold with probability 0.75, and either none is selected or the set is more
     probable than its best member by 0.1. Members with under a tenth of the best one's
     probability are left out.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -47,6 +48,11 @@ class Term:
     @property
     def width(self) -> int:
         return self.stop - self.start
+
+    @cached_property
+    def straightener(self) -> Floats:
+        """The projection of its coefficients onto its lines."""
+        return self.lines.T @ (self.lines / (self.lines**2).sum(axis=1, keepdims=True))
 
     def fill(self, points: Points, out: Floats) -> None:
         """Write the term's columns at some points, as (columns, points)."""

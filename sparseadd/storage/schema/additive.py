@@ -11,7 +11,7 @@ RECORDS = {
     "categories": "factor coding",
     "spread": "coefficients bounds",
     "errors": "spread shape",
-    "unshrunk": "labels mains information degrees_of_freedom scores",
+    "unshrunk": "labels mains information degrees_of_freedom scores curved",
     "design_variance": "labels mains information degrees_of_freedom sandwich",
     "outcome": "names family center scale offset levels time entry strata",
     "random_intercepts": "groups draws",
