@@ -1,9 +1,9 @@
 """The second stage: many weak effects, which the sparse prior would shrink away one by one.
 
 Given each draw of the sparse posterior, what it leaves is regressed on the exposures' straight
-lines. Their slopes are N(γ, τ²): the common slope γ is not shrunk, and τ is most likely zero. The
-result is added to the draw, so every curve, contrast and prediction includes it. Nothing flows
-back, so sizes and selection are those of the sparse posterior.
+lines. Their slopes are N(γ, τ²): the common slope γ is barely shrunk, and τ is most likely zero.
+The result is added to the draw, so every curve, contrast and prediction includes it. Nothing
+flows back, so sizes and selection are those of the sparse posterior.
 """
 
 import numpy as np
@@ -17,7 +17,9 @@ from sparseadd.terms.design import AdditiveDesign
 
 # τ, in standard errors of one exposure's slope, and its prior.
 _TAUS = np.array([0, 0.5, 1, 1.5, 2.5])
-_TAU_PRIOR = np.array([0.8, 0.05, 0.05, 0.05, 0.05])
+_TAU_PRIOR = np.array([0.85, 0.05, 0.05, 0.03, 0.02])
+# γ's prior SD is three standard errors, so it keeps this share of what the data suggest.
+_KEPT = 0.9
 
 
 def add_weak_effects(
@@ -40,7 +42,8 @@ def add_weak_effects(
         shared = _net_of(common, kept, information)
         apart = _net_of(_net_of(own, kept, information), shared, information)
         gram = shared @ information @ shared.T
-        step = np.linalg.solve(gram, shared @ (scores[:, k] + noise[:, k]).T).T @ shared
+        damped = _KEPT * scores[:, k] + np.sqrt(_KEPT) * noise[:, k]
+        step = np.linalg.solve(gram, shared @ damped.T).T @ shared
         if len(own) > 1:
             unit = variance / np.median((own @ information @ own.T).diagonal())
             both = scores[:, k] / variance, noise[:, k] / variance
