@@ -1,6 +1,7 @@
 """Yes-or-no outcomes within matched sets: conditional logistic regression."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
@@ -8,8 +9,17 @@ from numpy.random import Generator
 from sparseadd.families.binomial import Binomial, softplus
 from sparseadd.sampling.arrays import MATCHED
 from sparseadd.sampling.matched_sets import MatchedSets, conditional_likelihood_from_python
-from sparseadd.sampling.regression import Expansion, Regression, WithinGroups
+from sparseadd.sampling.regression import Expansion, Regression, WithinGroups, sums_by
 from sparseadd.support.types import Floats, Integers
+
+
+@dataclass(frozen=True)
+class _WithinSets(WithinGroups):
+    def scores(self, columns: Floats) -> Floats:
+        """A set is one observation, so its first member holds the score of all."""
+        scores, first = np.zeros(columns.shape), np.unique(self.group, return_index=True)[1]
+        scores[:, first] = sums_by(self.group, columns, self.slope)
+        return scores
 
 
 class Matched(Binomial):
@@ -36,7 +46,7 @@ class Matched(Binomial):
         size, cases = np.diff(data.sets.bounds)[data.strata], data.sets.cases[data.strata]
         general = chance * (1 - chance) * size / np.maximum(size - 1, 1)
         weight = np.select([cases == 1, cases == size - 1], [chance, 1 - chance], general)
-        return WithinGroups(slope, data.count * weight.clip(1e-9), data.strata)
+        return _WithinSets(slope, data.count * weight.clip(1e-9), data.strata)
 
     def log_likelihood(self, data: Regression, eta: Floats, dispersion: Floats) -> Floats:
         return np.array([_evaluate(data, draw)[0] for draw in eta])
@@ -66,6 +76,5 @@ def conditional(
     # Chains on other threads share the sets, and so must not share their room.
     sets = sets._replace(before=sets.before.copy(), after=sets.after.copy())
     slope = np.empty(len(eta))
-    return conditional_likelihood_from_python(
-        sets, case.copy(), count, eta.astype(float), slope
-    ), slope
+    total = conditional_likelihood_from_python(sets, case.copy(), count, eta.astype(float), slope)
+    return total, slope

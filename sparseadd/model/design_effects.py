@@ -5,7 +5,7 @@ from scipy.special import ndtri, stdtrit
 
 from sparseadd.model.linearization import expansion_at_mean
 from sparseadd.model.survey import SurveyDesign
-from sparseadd.sampling.arrays import GAUSSIAN
+from sparseadd.sampling.arrays import COX, GAUSSIAN
 from sparseadd.sampling.pilot import Estimate
 from sparseadd.sampling.regression import Regression
 from sparseadd.support.types import Floats
@@ -36,14 +36,28 @@ def of_terms(
         deviations.append(survey.deviations(expansion.scores(net)))
         informations.append(net**2 @ expansion.weight - (expansion.absorbed(net) ** 2).sum(axis=1))
     information = np.maximum(informations, 1e-9)
-    each = (np.square(deviations).sum(axis=2) / information / covariance.diagonal()[:, None]).mean(
-        0
-    )
-    overall = (
-        (np.mean(deviations, axis=0) ** 2).sum(axis=1) / information.mean(0) / covariance.mean()
-    )
-    effects = np.maximum(each, overall).reshape(-1, 3)
+    each = np.square(deviations).sum(axis=2) / information / covariance.diagonal()[:, None]
+    shared = np.square(np.mean(deviations, axis=0)).sum(axis=1)
+    overall = shared / information.mean(axis=0) / covariance.mean()
+    effects = np.maximum(each.mean(axis=0), overall).reshape(-1, 3)
     return np.array([effects[:, 0], effects.mean(axis=1)])
+
+
+def average_stretch(regression: Regression, estimate: Estimate, survey: SurveyDesign) -> float:
+    """The design's standard error of the outcome's average over the model's, if that is above one.
+
+    Clusters widen an average more than they widen a slope, by which the likelihood is flattened.
+    """
+    expansion = expansion_at_mean(regression, 0, regression.matrix(np.float32), estimate)
+    shown = np.square(survey.deviations(expansion.slope[None])).sum()
+    if regression.family.code == GAUSSIAN:
+        assumed = expansion.weight.sum() * estimate.covariance[:, 0, 0].mean()
+    elif regression.family.code == COX:
+        # The baseline hazard's increments are drawn later, with their weights and no flattening.
+        assumed = regression.y[0] @ regression.count**2
+    else:
+        assumed = expansion.weight.sum() * regression.temperature
+    return float(np.sqrt(max(shown / assumed, 1)))
 
 
 def typical(effects: Floats, design: AdditiveDesign) -> float:

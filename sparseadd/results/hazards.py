@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
+from sparseadd.columns.factors import Factor
 from sparseadd.families.cox import Hazards
 from sparseadd.families.matched import conditional
 from sparseadd.results.links import mean_link
@@ -17,7 +18,7 @@ from sparseadd.results.prediction import checked_rows
 from sparseadd.results.profiles import finite_numbers
 from sparseadd.sampling.regression import sums_by
 from sparseadd.sampling.risk_sets import RiskSets
-from sparseadd.support.types import Floats
+from sparseadd.support.types import Floats, Integers
 from sparseadd.terms.design import some_rows
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 
 _DRAWS, _AT_ONCE = 1000, 50
+_UNFOLLOWED = 0.02  # the share of people whose stratum may end before the time of a risk
 
 
 def survival(
@@ -41,7 +43,8 @@ def survival(
     The profiles are those of `risk_difference`. The index has `time`, by default 16 steps over the
     follow-up, and `curve`: "profile", "reference" and their "difference". The baseline hazard comes
     from the training rows, which a fit that was saved without them needs as `data`. With delayed
-    entry, the curves are for people who are free of the event at the earliest entry.
+    entry, the curves are for people who are free of the event at the earliest entry. With strata,
+    they stop where the shortest follow-up does, unless `data` leaves that stratum out.
 
     Examples
     --------
@@ -52,9 +55,12 @@ def survival(
     """
     name = _time_of(fit)
     population = under_profiles(fit, [profile, reference], data)
-    start = 0 if fit.outcome.entry is None else population.table[fit.outcome.entry].min()
-    usual = np.linspace(start, population.table[name].quantile(0.97), 17)[1:]
-    points = finite_numbers(usual if times is None else times, "times")
+    if times is None:
+        cohort = _cohort(fit, population)[0]
+        start = 0 if fit.outcome.entry is None else cohort[fit.outcome.entry].min()
+        end = min(cohort[name].quantile(0.97), _followed_until(fit, cohort, population))
+        times = np.linspace(start, end, 17)[1:]
+    points = finite_numbers(times, "times")
     curves = standardised(fit, population, points)
     difference = design_based(fit, population, curves[:1] - curves[1:], level, compared=True)
     draws = np.vstack([design_based(fit, population, curves, level, compared=False), difference])
@@ -67,20 +73,27 @@ def survival(
 
 def standardised(fit: "SparseAdditiveFit", population: Population, times: Floats) -> Floats:
     """Draws of each profile's survival, as (profile, time, draw)."""
-    table, weights, sides = population
-    if times.max() > (longest := table[_time_of(fit)].max()):
-        raise ValueError(f"Follow-up ends at {longest:g}, so there is no risk by {times.max():g}.")
-    sets, strata = fit.outcome.sets(table)
+    cohort, weights = _cohort(fit, population)
+    if times.max() > (longest := _followed_until(fit, cohort, population)):
+        where = "" if fit.outcome.strata is None else f" in some strata of {fit.outcome.strata!r}"
+        raise ValueError(
+            f"Follow-up ends at {longest:g}{where}, so there is no risk by {times.max():g}."
+        )
+    sets, strata = fit.outcome.sets(cohort)
     assert isinstance(sets, RiskSets)
     assert strata is not None
-    event, offset = fit.outcome.observed(table)[0], fit.outcome.baseline(table)
+    event, offset = fit.outcome.observed(cohort)[0], fit.outcome.baseline(cohort)
     draws = fit.draws("coefficient")[:: -(-len(fit.draws("size")) // _DRAWS), 0]
     # The baseline needs every row, and the average over people only some thousands.
-    some, rng, parts = some_rows(len(table)), np.random.default_rng(0), []
+    some = some_rows(len(population.table))
+    people = population.table.iloc[some]
+    stratum, known = _strata_of(fit, cohort, people), fit.outcome.baseline(people)
+    shares = (population.weights[some] / population.weights[some].sum()).astype(np.float32)
     own, *changed = (
         fit.design.matrix(fit.design.values(rows))
-        for rows in [table, *(side.iloc[some] for side in sides)]
+        for rows in [cohort, *(side.iloc[some] for side in population.sides)]
     )
+    rng, parts = np.random.default_rng(0), []
     for first in range(0, len(draws), _AT_ONCE):
         theta = draws[first : first + _AT_ONCE]
         hazards = Hazards(sets, event, weights, theta @ own + offset)
@@ -90,11 +103,36 @@ def standardised(fit: "SparseAdditiveFit", population: Population, times: Floats
         baseline = [sums_by(where, increments, when <= t, strata.max() + 1) for t in times]
         for_sides = []
         for matrix in changed:
-            risk = np.exp(theta @ matrix + offset[:, some], dtype=np.float32)
-            alive = [np.exp(-h.astype(np.float32)[:, strata[some]] * risk) for h in baseline]
-            for_sides.append([share @ weights[some].astype(np.float32) for share in alive])
-        parts.append(np.array(for_sides) / weights[some].sum())
-    return np.concatenate(parts, axis=-1)
+            risk = np.exp(theta @ matrix + known, dtype=np.float32)
+            alive = (np.exp(-h.astype(np.float32)[:, stratum] * risk) for h in baseline)
+            for_sides.append([chance @ shares for chance in alive])
+        parts.append(np.array(for_sides, float))
+    # Rounding can lift a sum of shares just above one.
+    return np.concatenate(parts, axis=-1).clip(max=1)
+
+
+def _cohort(fit: "SparseAdditiveFit", population: Population) -> tuple[pd.DataFrame, Floats]:
+    """The rows that give the baseline hazard, and their weights."""
+    if fit.data is None:
+        return population.table, population.weights
+    return checked_rows(fit, None, observed=True), weights_of(fit, None, len(fit.data))
+
+
+def _strata_of(fit: "SparseAdditiveFit", cohort: pd.DataFrame, people: pd.DataFrame) -> Integers:
+    if (name := fit.outcome.strata) is None:
+        return np.zeros(len(people), np.intp)
+    return Factor.learn(cohort[name]).codes(people[name])
+
+
+def _followed_until(
+    fit: "SparseAdditiveFit", cohort: pd.DataFrame, population: Population
+) -> float:
+    """The last time with a baseline for nearly everyone. Past its end, a stratum has no events."""
+    last = cohort[_time_of(fit)].groupby(_strata_of(fit, cohort, cohort)).max().to_numpy()
+    ends = last[_strata_of(fit, cohort, population.table)]
+    order = np.argsort(ends)
+    share = population.weights[order].cumsum() / len(ends)
+    return float(ends[order][np.searchsorted(share, _UNFOLLOWED)])
 
 
 def proportional_hazards(

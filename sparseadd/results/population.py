@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sparseadd.columns.values import as_numbers, column_of
+from sparseadd.columns.values import as_numbers, column_of, select
 from sparseadd.results.lines import widened
+from sparseadd.results.posterior import rows_of
 from sparseadd.results.prediction import checked_rows
 from sparseadd.results.profiles import check_range, checked_profile
 from sparseadd.support.types import Floats
@@ -31,7 +32,10 @@ def under_profiles(
     data: pd.DataFrame | None,
 ) -> Population:
     """Each person keeps their covariates, and their own value of an exposure that is not named."""
-    table = checked_rows(fit, data, observed=fit.outcome.time is not None)
+    # A fit without its rows learns the baseline hazard from these.
+    table = checked_rows(fit, data, observed=fit.outcome.time is not None and fit.data is None)
+    if (strata := fit.outcome.strata) is not None:
+        table[strata] = select(rows_of(fit, data), [], [strata], missing=None)[strata].array
     checked = [checked_profile(fit, profile) for profile in profiles]
     names = {name for side in checked for name in side}
     check_range(fit, {k: np.array([side.get(k, np.nan) for side in checked]) for k in names})
@@ -64,8 +68,9 @@ def design_based(
     """Draws widened for a survey design. A comparison of the profiles widens as its contrast."""
     if (survey := fit.design_variance) is None:
         return draws
-    stretch, terms, some = 1.0, fit.design.exposure_terms, some_rows(len(population.table))
+    stretch = fit.settings.get("average_stretch", 1.0)
     if compared:
+        terms, some = fit.design.exposure_terms, some_rows(len(population.table))
         after, before = (
             fit.design.term_columns(fit.design.values(side.iloc[some]), terms)
             @ population.weights[some]

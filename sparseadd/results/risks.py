@@ -31,7 +31,9 @@ def risk_difference(
     Each person keeps their covariates, and their own value of any exposure that a profile does
     not name, so by default the reference is the exposures as they are. For a binary outcome the
     means are risks, and for survival times they are risks by `time`. Without the group column,
-    each row counts as a new group of its own. Under a survey, `data` needs its column of weights.
+    each row counts as a new group of its own. Under a survey, `data` needs its column of weights,
+    and all its rows count, whatever the fit's subpopulation. The intervals take the people's
+    covariates as fixed.
 
     Examples
     --------
@@ -66,7 +68,7 @@ def risk_ratio(
     """
     population, risks = _risks(fit, profile, reference, data, time)
     if not (risks > 0).all():
-        raise ValueError("A ratio needs two positive means. Use risk_difference.")
+        raise ValueError("A ratio needs two positive means or risks. Use risk_difference.")
     logs = design_based(fit, population, np.log(risks[:1] / risks[1:]), level, compared=True)
     each = design_based(fit, population, risks, level, compared=False)
     ratio = pd.DataFrame(interval(logs, level), ["ratio"]).apply(np.exp)
@@ -91,15 +93,18 @@ def _risks(
     family = fit.outcome.distribution
     if len(fit.outcome.names) > 1:
         raise ValueError("Risks are for a single outcome. For several, use contrast.")
-    if (time is None) != (fit.outcome.time is None):
-        raise ValueError('Give the time by which a risk is wanted, if and only if family="cox".')
+    if time is None and fit.outcome.time is not None:
+        raise ValueError(f"Give time, the {fit.outcome.time!r} by which the risk is wanted.")
+    if time is not None and fit.outcome.time is None:
+        raise ValueError('time needs a fit with family="cox".')
     if time is None and family.in_sets:
         raise ValueError("Matched sets fix the share of cases, and so give no risks. Use contrast.")
     population = under_profiles(fit, [profile, reference], data)
     if time is not None:
-        return population, 1 - hazards.standardised(fit, population, finite_numbers(time, "time"))[
-            :, 0
-        ]
+        if np.size(time) != 1:
+            raise ValueError("Give one time. For several, use survival.")
+        alive = hazards.standardised(fit, population, finite_numbers(time, "time"))
+        return population, 1 - alive[:, 0]
     weights = population.weights
     # A continuous outcome's link can be averaged first, unless its rows are weighted.
     quick = fit.outcome.continuous and (weights == 1).all()
