@@ -5,14 +5,12 @@ from scipy.special import ndtri, stdtrit
 
 from sparseadd.model.linearization import expansion_at_mean
 from sparseadd.model.survey import SurveyDesign
+from sparseadd.results.thresholding import SELECTING_SCORE
 from sparseadd.sampling.arrays import COX, GAUSSIAN
 from sparseadd.sampling.pilot import Estimate
 from sparseadd.sampling.regression import Regression
 from sparseadd.support.types import Floats
 from sparseadd.terms.design import AdditiveDesign
-
-# A term is selected when its score lies about this many standard errors from zero.
-_SELECTING_SCORE = 3.2
 
 
 def of_terms(
@@ -68,4 +66,4 @@ def typical(effects: Floats, design: AdditiveDesign) -> float:
 def extra_errors(effects: Floats, survey: SurveyDesign) -> Floats:
     """The standard errors to add to each term's threshold, for the design effect that is left."""
     student = stdtrit(survey.degrees_of_freedom, 0.975) / ndtri(0.975)
-    return _SELECTING_SCORE * (student * np.sqrt(np.maximum(effects.max(axis=0), 1)) - 1)
+    return SELECTING_SCORE * (student * np.sqrt(np.maximum(effects.max(axis=0), 1)) - 1)

@@ -46,6 +46,7 @@ def finish(
     if survey is not None:
         effects = design_effects.of_terms(working, design, draws, survey)
         changes["extra_errors"] += design_effects.extra_errors(effects, survey)
+        fit.settings["average_stretch"] = design_effects.average_stretch(working, draws, survey)
         changes["design_variance"] = _design_variance(directions, sampled)
     curved = _curved(fit)
     if fit.settings["prior"].basis == "smooth":

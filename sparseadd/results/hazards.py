@@ -104,11 +104,10 @@ def standardised(fit: "SparseAdditiveFit", population: Population, times: Floats
         for_sides = []
         for matrix in changed:
             risk = np.exp(theta @ matrix + known, dtype=np.float32)
-            alive = (np.exp(-h.astype(np.float32)[:, stratum] * risk) for h in baseline)
-            for_sides.append([chance @ shares for chance in alive])
+            lost = (np.expm1(-h.astype(np.float32)[:, stratum] * risk) for h in baseline)
+            for_sides.append([chance @ shares for chance in lost])
         parts.append(np.array(for_sides, float))
-    # Rounding can lift a sum of shares just above one.
-    return np.concatenate(parts, axis=-1).clip(max=1)
+    return (1 + np.concatenate(parts, axis=-1)).clip(0)
 
 
 def _cohort(fit: "SparseAdditiveFit", population: Population) -> tuple[pd.DataFrame, Floats]:
