@@ -57,8 +57,8 @@ def survival(
     population = under_profiles(fit, [profile, reference], data)
     if times is None:
         cohort = _cohort(fit, population)[0]
-        start = 0 if fit.outcome.entry is None else cohort[fit.outcome.entry].min()
-        end = min(cohort[name].quantile(0.97), _followed_until(fit, cohort, population))
+        start: float = 0 if fit.outcome.entry is None else cohort[fit.outcome.entry].min()
+        end = min(float(cohort[name].quantile(0.97)), _followed_until(fit, cohort, population))
         times = np.linspace(start, end, 17)[1:]
     points = finite_numbers(times, "times")
     curves = standardised(fit, population, points)
@@ -75,9 +75,9 @@ def standardised(fit: "SparseAdditiveFit", population: Population, times: Floats
     """Draws of each profile's survival, as (profile, time, draw)."""
     cohort, weights = _cohort(fit, population)
     if times.max() > (longest := _followed_until(fit, cohort, population)):
-        where = "" if fit.outcome.strata is None else f" in some strata of {fit.outcome.strata!r}"
+        within = "" if fit.outcome.strata is None else f" in some strata of {fit.outcome.strata!r}"
         raise ValueError(
-            f"Follow-up ends at {longest:g}{where}, so there is no risk by {times.max():g}."
+            f"Follow-up ends at {longest:g}{within}, so there is no risk by {times.max():g}."
         )
     sets, strata = fit.outcome.sets(cohort)
     assert isinstance(sets, RiskSets)

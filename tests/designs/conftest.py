@@ -69,7 +69,7 @@ def straight_fit(design_model, quick):
 
 @pytest.fixture(scope="session")
 def default_fit(design_model, quick):
-    return functools.cache(lambda kind: quick(design_model(kind), draws=1000, warmup=60))
+    return functools.cache(lambda kind: quick(design_model(kind), draws=2000, warmup=60))
 
 
 @pytest.fixture(params=MODELS)

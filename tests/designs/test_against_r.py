@@ -30,22 +30,14 @@ def test_straight_lines_agree(kind, columns, straight_fit, in_r):
     assert_agrees(fit, slopes(fit, columns), in_r[kind].loc[["a", "b", "c"]])
 
 
-def test_unshrunk_lines_agree_without_keep(kind, straight_fit, in_r):
-    fit = straight_fit(kind, keep=())
+def test_the_default_s_unshrunk_columns_agree(kind, default_fit, in_r):
+    fit = default_fit(kind)
     assert_agrees(fit, slopes(fit, UNSHRUNK), in_r[kind].loc[["a", "b", "c"]])
 
 
 def test_covariates_agree(kind, straight_fit, in_r):
     fit = straight_fit(kind)
     assert_agrees(fit, fit.covariate_effects(ratio=False), in_r[kind].loc[["z"]])
-
-
-def test_curvature_moves_and_widens_unshrunk_estimates_moderately(kind, default_fit, in_r):
-    """The default's unshrunk contrast is of a curve, and so is less certain than a line's."""
-    fit, expected = default_fit(kind), in_r[kind].loc[["a", "b", "c"]]
-    mean, error = estimate_and_error(fit, slopes(fit, UNSHRUNK))
-    np.testing.assert_array_less(np.abs(mean - expected["estimate"]), expected["se"])
-    assert (error / expected["se"]).between(0.9, 2).all()
 
 
 @pytest.mark.parametrize("columns", [SHRUNK, UNSHRUNK], ids=["kept", "unshrunk"])
