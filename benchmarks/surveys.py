@@ -135,7 +135,6 @@ DESIGNS: dict[str, Sample | FollowUp | MatchedSets] = {
     "Gaussian, 90 df": Sample("gaussian", 90, 3000, 0.15),
     "binary, 15 df": Sample("binomial", 15, 1500, 0.5),
     "survival, 15 df": Sample("cox", 15, 1500, 0.4),
-    "survival, 90 df": Sample("cox", 90, 3000, 0.25),
     "100 events": FollowUp(100, 1000, 0.5),
     "1,000 events": FollowUp(1000, 3000, 0.17),
     "700 matched sets": MatchedSets(700, 0.35),
@@ -177,7 +176,7 @@ def methods_for(design: Sample | FollowUp | MatchedSets) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure coverage, false selection and power.")
-    parser.add_argument("--replicates", type=int, default=200)
+    parser.add_argument("--replicates", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--output", type=Path, default=ROOT / "data/results/surveys.csv")
@@ -187,7 +186,7 @@ def main() -> None:
         scenarios = {name: design, f"{name}, noise": replace(design, signal=0.0)}
         for label, method in methods_for(design).items():
             # The wrong analyses fail by too much to need as many data sets.
-            count = options.replicates // (1 if label == "default" else 4)
+            count = options.replicates // (1 if label == "default" else 2)
             results = sa.study.run(
                 scenarios, {label: method}, count, seed=options.seed, workers=options.workers
             )
