@@ -16,11 +16,11 @@ from sparseadd.model import labelling
 from sparseadd.model.labelling import Sample
 from sparseadd.results import diagnostics
 from sparseadd.sampling import problems
-from sparseadd.sampling.arrays import NEGATIVE_BINOMIAL, Problem
+from sparseadd.sampling.arrays import Problem
 from sparseadd.sampling.blocks import Projection
 from sparseadd.sampling.chains import SAMPLERS, Chains
 from sparseadd.sampling.draws import Draws
-from sparseadd.sampling.quadratic import NEGLIGIBLE, Quadratic
+from sparseadd.sampling.quadratic import Quadratic
 from sparseadd.sampling.regression import Regression
 from sparseadd.support import parallel
 from sparseadd.support.arguments import check_choice, check_count
@@ -74,10 +74,10 @@ def sample(
     quadratic = None if exposures else Quadratic.search(regression, pilot)
     if quadratic is not None:
         found = converged(quadratic.prepare())
-        gap = quadratic.correct(found.reader, pilot, run.workers)
-        if gap is not None:
-            found = found._replace(settings=found.settings | {"log_weight_sd": gap})
-            if gap < NEGLIGIBLE and regression.family.code != NEGATIVE_BINOMIAL:
+        correction = quadratic.correct(found.reader, pilot, run.workers)
+        if correction is not None:
+            found.settings["log_weight_sd"], changed = correction
+            if not changed:
                 return found
             monitored = labelling.monitored(found.reader, design, outcome)
             return found._replace(monitored=monitored, diagnostics=_check(monitored))

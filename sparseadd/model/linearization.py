@@ -38,16 +38,21 @@ class Directions(NamedTuple):
 def directions_for(design: AdditiveDesign, rows: int, outcomes: int) -> Directions:
     """Each term's lines, as far as the rows can bear: pairs go first, and then all the rest."""
 
-    def placed(term: Term) -> scipy.sparse.coo_array:
-        lines = scipy.sparse.coo_array(term.lines)
-        places = lines.row, lines.col + term.start
-        return scipy.sparse.coo_array((lines.data, places), (len(term.lines), design.width))
+    def placed(terms: Sequence[Term]) -> scipy.sparse.csr_array:
+        """A row for each line of these terms."""
+        lines = [(term, line) for term in terms for line in term.lines]
+        values = np.concatenate([np.zeros(0), *(line for _, line in lines)])
+        columns = [k for term, _ in lines for k in range(term.start, term.stop)]
+        starts = np.cumsum([0, *(term.width for term, _ in lines)])
+        matrix = scipy.sparse.csr_array((values, columns, starts), (len(lines), design.width))
+        matrix.eliminate_zeros()
+        return matrix
 
     def owners(terms: Sequence[Term]) -> list[Term]:
         return [term for term in terms for _ in term.lines]
 
     free = [scipy.sparse.eye_array(len(design.covariate_labels), design.width)]
-    free += [placed(term) for term in design.terms if term.role == "covariate"]
+    free += [placed([term for term in design.terms if term.role == "covariate"])]
     covariates = sum(part.shape[0] for part in free)
     room = min((rows - covariates) // 2, _MOST_LINES // outcomes)
     terms = design.exposure_terms
@@ -55,11 +60,14 @@ def directions_for(design: AdditiveDesign, rows: int, outcomes: int) -> Directio
         terms = [term for term in terms if term.role != "interaction"]
     if len(owners(terms)) <= room:
         return Directions(
-            scipy.sparse.vstack([*free, *map(placed, terms)], "csr"), covariates, owners(terms)
+            scipy.sparse.vstack([*free, placed(terms)], "csr"), covariates, owners(terms)
         )
-    free += [placed(term) for term in terms if term.role == "kept"]
+    free += [placed([term for term in terms if term.role == "kept"])]
     covariates = sum(part.shape[0] for part in free)
-    sums = [sum(map(placed, group[1:]), placed(group[0])) for group in sharing_a_slope(design)]
+    sums = []
+    for group in sharing_a_slope(design):
+        each = scipy.sparse.eye_array(len(group[0].lines))
+        sums.append(scipy.sparse.kron(np.ones((1, len(group))), each) @ placed(group))
     return Directions(scipy.sparse.vstack([*free, *sums], "csr"), covariates, [])
 
 

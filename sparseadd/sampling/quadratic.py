@@ -25,8 +25,9 @@ LEAST_ROWS = 1000
 _ROUNDS = 10
 _CELLS = 1_000_000
 _CHECKED_DRAWS = 200
-# Where the log weights have this SD, no posterior mean is off by more than as many of its own SDs.
+# The weights are left out if they would move no mean, or mean departure, by this many SDs.
 NEGLIGIBLE = 0.1
+_SMALL_SD = 0.3
 # Resampling keeps about exp(−SD²) of the draws' worth.
 _LARGEST_SD = 0.6
 
@@ -69,7 +70,7 @@ class Quadratic:
             if regression.family.code == NEGATIVE_BINOMIAL:
                 dispersion = float(np.median(quadratic._dispersions(rng, 200, draws)[0]))
             settled = moved @ quadratic.information @ moved < 0.1 * regression.width + 10
-            if settled and (gap < NEGLIGIBLE or gap > 0.7 * previous):
+            if settled and (gap < _SMALL_SD / 2 or gap > 0.7 * previous):
                 break
         return quadratic if gap < _LARGEST_SD else None
 
@@ -103,8 +104,10 @@ class Quadratic:
         noise = problems.noise_of(regression)
         return Problem(built, pairs, regression.hyperpriors, noise, response, None), projection
 
-    def correct(self, reader: Draws, rng: np.random.Generator, workers: int | None) -> float | None:
-        """Turn the trace into draws of the exact posterior, and return the log weights' SD.
+    def correct(
+        self, reader: Draws, rng: np.random.Generator, workers: int | None
+    ) -> tuple[float, bool] | None:
+        """Correct the trace, and return the log weights' SD and whether the draws were changed.
 
         None means that the weights are too uneven, and that the trace must not be used.
         """
@@ -118,9 +121,10 @@ class Quadratic:
             return self._gaps(draws[some], dispersion[some]) - allowance[some]
 
         every = np.arange(len(draws))
-        sd = log_weights(every[:: max(len(draws) // _CHECKED_DRAWS, 1)]).std()
-        if sd < NEGLIGIBLE:
-            return float(sd)
+        checked = every[:: max(len(draws) // _CHECKED_DRAWS, 1)]
+        found = log_weights(checked)
+        if found.std() < _SMALL_SD and _largest_shift(draws, checked, found) < NEGLIGIBLE:
+            return float(found.std()), self.regression.family.code == NEGATIVE_BINOMIAL
         batches = np.array_split(every, -(-len(draws) // _CHECKED_DRAWS))
         jobs = parallel.run(log_weights, batches, workers=workers, progress=False, prefer="threads")
         found = np.concatenate(list(jobs))
@@ -132,7 +136,7 @@ class Quadratic:
             kept = np.searchsorted(weights.cumsum()[:-1], points)
             for values in trace:
                 values[chain] = values[chain, kept]
-        return float(found.std())
+        return float(found.std()), True
 
     def _log_likelihood(self, draws: Floats, dispersion: Floats) -> Floats:
         total = np.zeros(len(dispersion))
@@ -171,3 +175,11 @@ class Quadratic:
         curve, fine = CubicSpline(coarse, values), np.linspace(grid[0], grid[-1], 2000)
         sds = rng.choice(fine, count, p=softmax(curve(fine) - fine))
         return sds**-2, curve(sds)
+
+
+def _largest_shift(draws: Floats, checked: Integers, log_weights: Floats) -> float:
+    """How far weighting would move any coefficient, or its distance from its mean, in its SDs."""
+    weights = softmax(log_weights) - 1 / len(checked)
+    departures = draws - draws.mean(axis=0)
+    both = np.hstack([departures, np.abs(departures)])
+    return float(np.max(np.abs(weights @ both[checked]) / both.std(axis=0).clip(1e-30)))

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from sparseadd.storage.records import stored_as
+from sparseadd.support.compiling import entry_point
 from sparseadd.support.types import Floats, Integers
 
 TRANSFORMS = ("robust", "rank", "minmax", "unit")
@@ -43,11 +44,33 @@ class UnitMap:
         return cls(values, (positions - positions[0]) / (positions[-1] - positions[0]))
 
     def __call__(self, x: Floats) -> Floats:
-        return np.interp(x, self.values, self.positions)
+        points = np.array(x, dtype=float, order="C")
+        _interpolate(np.array([self.values, self.positions], dtype=float), points.reshape(-1))
+        return points
 
     def inverse(self, positions: Floats) -> Floats:
         """The values, in the exposure's own units, at positions in the unit interval."""
         return np.interp(positions, self.positions, self.values)
+
+
+# np.interp gives the same values, but its search mispredicts its branches and is most of a design's
+# cost.
+@entry_point
+def _interpolate(nodes: Floats, x: Floats) -> None:
+    values, positions = nodes[0], nodes[1]
+    for i in range(len(x)):
+        k, left = 0, len(values) - 1
+        while left > 1:
+            half = left >> 1
+            k += half * (values[k + half] <= x[i])
+            left -= half
+        if x[i] <= values[0]:
+            x[i] = positions[0]
+        elif x[i] >= values[-1]:
+            x[i] = positions[-1]
+        else:
+            share = (x[i] - values[k]) / (values[k + 1] - values[k])
+            x[i] = positions[k] + share * (positions[k + 1] - positions[k])
 
 
 def quantiles(ordered: Floats, probabilities: Floats, weights: Floats | None = None) -> Floats:

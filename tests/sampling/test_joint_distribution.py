@@ -14,14 +14,25 @@ from scipy.special import expit
 import sparseadd as sa
 from sparseadd.model import estimation
 from sparseadd.sampling import gibbs, groups, problems
-from sparseadd.sampling.arrays import BINOMIAL, GAUSSIAN, KNOWN, Pairs, Trace
+from sparseadd.sampling.arrays import (
+    BINOMIAL,
+    COX,
+    GAUSSIAN,
+    KNOWN,
+    MATCHED,
+    NEGATIVE_BINOMIAL,
+    Pairs,
+    Trace,
+)
 from sparseadd.sampling.collapsed import CollapsedChain
 from sparseadd.sampling.draws import Draws
 from sparseadd.sampling.gig import gig
+from sparseadd.sampling.risk_sets import RiskSets
 
 ROWS, NOISE, BATCHES = 12, (3.0, 2.0), 40
 PAPER = sa.Prior.paper(m=5, m_star=4, noise=NOISE, covariate_variance=0.5)
 SMOOTH = sa.Prior(m=6, m_star=3, noise=NOISE, covariate_variance=0.5)
+TWO_OF_FOUR = np.array([k for k in np.ndindex(2, 2, 2, 2) if sum(k) == 2], float)
 # With about 30 statistics in each of a dozen tests, a right sampler passes all 98% of the time.
 LIMIT = stats.t.isf(0.02 / (2 * 360), BATCHES - 1)
 
@@ -33,6 +44,7 @@ def set_up(prior, outcome="y", **options):
     table = table.assign(
         event=np.arange(ROWS) % 2, count=np.arange(ROWS) % 3, g=np.arange(ROWS) % 4
     )
+    table = table.assign(time=np.arange(ROWS) + 1.0, set=np.arange(ROWS) // 4)
     table.loc[[0, 1], "y2"] = table.loc[[1, 2], "y3"] = np.nan
     model = sa.SparseAdditive(
         table, outcome, ["a", "b", "c"], covariates="z", prior=prior, **options
@@ -98,6 +110,16 @@ def renew_data(chain, rng):
         rows.working[:ROWS] = rng.normal(rows.eta[0, :ROWS])
     elif rows.family == BINOMIAL:
         rows.y[:] = rng.random(ROWS) < expit(rows.eta[0, :ROWS])
+    elif rows.family == COX:
+        # The ranks of the first nine events have the partial likelihood exactly.
+        time = rng.exponential(size=ROWS) * np.exp(-rows.eta[0, :ROWS])
+        rows.y[:] = time <= np.sort(time)[8]
+        sets = RiskSets.of(rows.y, time, np.zeros(ROWS), np.zeros(ROWS, int))
+        chain.rows = rows._replace(risk_sets=sets)
+    elif rows.family == MATCHED:
+        for members in np.arange(ROWS).reshape(-1, 4):
+            log_odds = TWO_OF_FOUR @ rows.eta[0, members]
+            rows.y[members] = TWO_OF_FOUR[np.argmax(log_odds + rng.gumbel(size=6))]
     else:
         size = rows.dispersion[0]
         rows.y[:] = rng.poisson(np.exp(rows.eta[0, :ROWS]) * rng.gamma(size, 1 / size, ROWS))
@@ -147,7 +169,7 @@ def statistics(regression, draws):
             found["squared correlation"] = found["correlation"] ** 2
     if regression.hyperpriors.alpha[0, 1]:
         found["alpha"] = np.log(draws["alpha"])
-    if regression.family.code not in (GAUSSIAN, BINOMIAL):
+    if regression.family.code == NEGATIVE_BINOMIAL:
         found["dispersion"] = np.log(draws["dispersion"])
     if regression.group is not None:
         found["group sd"], found["intercept"] = draws["group_sd"], np.tanh(draws["intercept"] ** 2)
@@ -206,6 +228,26 @@ def test_several_outcomes(residuals):
 def test_other_families_and_groups(outcome, family, group):
     options = {"outcome": outcome, "family": family, "group": group}
     assert geweke(CollapsedChain, 60_000, SMOOTH, **options).abs().max() < LIMIT
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"family": "cox", "time": "time"}, {"family": "binomial", "strata": "set"}],
+    ids=["cox", "matched"],
+)
+def test_likelihoods_of_sets(options):
+    assert geweke(CollapsedChain, 40_000, SMOOTH, outcome="event", **options).abs().max() < LIMIT
+
+
+class CountsTwice(CollapsedChain):
+    def run(self, *arguments):
+        self.rows.multiplicity[:] = 2
+        super().run(*arguments)
+
+
+def test_rejects_a_wrong_partial_likelihood():
+    options = {"outcome": "event", "family": "cox", "time": "time"}
+    assert geweke(CountsTwice, 10_000, SMOOTH, **options).abs().max() > LIMIT
 
 
 class PrintedOrder(gibbs.GibbsChain):
