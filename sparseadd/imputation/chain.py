@@ -21,8 +21,9 @@ from sparseadd.support.types import Floats, Integers
 from sparseadd.terms.design import AdditiveDesign, Values
 from sparseadd.terms.kinds import Term
 
-# Completed tables that a chain remembers, for the unshrunk estimates.
-_REMEMBERED = 10
+# Completed tables that a chain remembers for the unshrunk estimates: more where they are cheap.
+_REMEMBERED = 8, 30
+_QUICK_IMPUTATIONS = 12
 _WORK_PER_CHAIN = 1e10
 
 
@@ -63,7 +64,8 @@ class ImputingChain:
         self.regression = with_values(gaps.regression, gaps.design, self.exposures.values)
         self.inner = CollapsedChain(problem, rng)
         self.projection = gaps.projection
-        self.completions: deque[dict[str, np.ndarray]] = deque([gaps.start.values], _REMEMBERED)
+        remembered = int(np.clip(_WORK_PER_CHAIN / 15 / work(gaps.regression), *_REMEMBERED))
+        self.completions: deque[dict[str, np.ndarray]] = deque([gaps.start.values], remembered)
         self.imputations = 0
         self.until_next = 5
 
@@ -98,10 +100,11 @@ class ImputingChain:
         self.exposures.draw_parameters(self.rng)
         self._rebuild(data)
         self.imputations += 1
-        if self.imputations % 2:
-            self.completions.append(self.exposures.snapshot())
+        if self.imputations == _QUICK_IMPUTATIONS:
+            self.completions.clear()
+        self.completions.append(self.exposures.snapshot())
         # The first imputations come quickly, so that warm-up leaves the start behind.
-        self.until_next = 8 if self.imputations < 12 else self.gaps.spacing
+        self.until_next = 8 if self.imputations < _QUICK_IMPUTATIONS else self.gaps.spacing
 
     def _present(self) -> tuple[Floats, Floats, Floats]:
         """The coefficients, the link as (outcome, row), and the nuisance parameter."""

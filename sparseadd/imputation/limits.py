@@ -59,7 +59,8 @@ def read(data: pd.DataFrame, name: str, source: Any, filled: str | None) -> Cens
     elif source is not None:
         stated = _stated_limits(data, name, source)
         below = (values < stated) & (values != 0) | undetected
-        if filled == "limit" or (filled is None and not (values < stated).any()):
+        heaped = np.count_nonzero(values == stated) >= 5 and not below.any()
+        if filled == "limit" or (filled is None and heaped):
             below |= values == stated
         if filled == "blank":
             below |= np.isnan(values)

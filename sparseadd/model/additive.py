@@ -84,7 +84,8 @@ class SparseAdditive(Options):
         the detected values, and by default worked out from them.
     by
         A categorical column that modifies the effects. It is adjusted for, and each of its levels
-        has its own curves, drawn towards the common ones.
+        has its own curves, drawn towards the common ones. The covariates' effects may differ by
+        level too, and are reported as averages.
     survey
         A `Survey`, for estimates about its population with design-based intervals.
     time, entry

@@ -54,6 +54,8 @@ def codes(values: Floats) -> list[int]:
     if not len(rest):
         return []
     reach = 1.5 * np.abs(rest).max()
+    # A skewed column of whole numbers can end on a lone 777 by chance.
+    found = [code for code in found if code < 0 or str(code)[0] == "9" or code > 3 * reach]
     return [code for code in found if abs(code) > reach or code < 0 <= rest.min()]
 
 

@@ -16,7 +16,7 @@ from sparseadd.model import labelling
 from sparseadd.model.labelling import Sample
 from sparseadd.results import diagnostics
 from sparseadd.sampling import problems
-from sparseadd.sampling.arrays import Problem
+from sparseadd.sampling.arrays import COX, MATCHED, Problem
 from sparseadd.sampling.blocks import Projection
 from sparseadd.sampling.chains import SAMPLERS, Chains
 from sparseadd.sampling.draws import Draws
@@ -120,10 +120,13 @@ def _longest_thin(one_chain: Any, draws: int) -> float:
     per_sweep = (
         problem.blocks.design.size * len(problem.response) * (1 if problem.rows is None else 6)
     )
+    if problem.rows is not None and problem.rows.family in (COX, MATCHED):
+        per_sweep *= 5
     per_sweep += 15_000 * len(problem.blocks.pool)
-    if isinstance(one_chain, ImputingChain):
-        per_sweep += chain.work(one_chain.regression) / one_chain.gaps.spacing
-    return float(np.clip(_WORK_BUDGET / (per_sweep * draws), 2, _LONGEST_THIN))
+    if imputing := isinstance(one_chain, ImputingChain):
+        per_sweep += 5 * chain.work(one_chain.regression) / one_chain.gaps.spacing
+    # The run doubles while it is shorter than this.
+    return float(np.clip(_WORK_BUDGET / (per_sweep * draws), 1 if imputing else 2, _LONGEST_THIN))
 
 
 def _check(posterior: xr.Dataset) -> pd.DataFrame:

@@ -93,13 +93,13 @@ class Linearization:
     covariate_stretch: Floats  # (O, covariates) the sandwich's standard error over the model's
     group_means: Floats | None  # (directions, groups) how far the intercepts fall likewise
 
-    def scores(self, coefficients: np.ndarray, straight: Sequence[Term] = ()) -> Floats:
-        """At draws of (draw, outcome, column), with some terms straightened."""
+    def scores(self, coefficients: np.ndarray, projections: Sequence[tuple[Term, Floats]] = ()) -> Floats:
+        """At draws of (draw, outcome, column), with some terms projected."""
         out = np.empty((len(coefficients), *self.score.shape))
         for k, cross in enumerate(self.cross):
             at_zero, cross = self.score[k] + cross @ self.centre[k], cross.copy()
-            for term in straight:
-                cross[:, term.span] = cross[:, term.span] @ term.straightener
+            for term, projection in projections:
+                cross[:, term.span] = cross[:, term.span] @ projection
             used = np.flatnonzero(cross.any(axis=0))
             for first in range(0, len(out), 256):
                 some = slice(first, first + 256)

@@ -12,7 +12,7 @@ from sparseadd.model.linearization import Directions, Linearization, directions_
 from sparseadd.model.robust import Adapted
 from sparseadd.model.survey import SurveyDesign
 from sparseadd.results.fit import SparseAdditiveFit
-from sparseadd.results.lines import DesignVariance, Unshrunk
+from sparseadd.results.lines import DesignVariance, Unshrunk, simplifier
 from sparseadd.results.thresholding import FIRST_CUTOFF
 from sparseadd.sampling.pilot import Estimate
 from sparseadd.sampling.regression import Regression
@@ -52,12 +52,13 @@ def finish(
     if fit.settings["prior"].basis == "smooth":
         dense.add_weak_effects(draws, design, directions, sampled, rng)
     if directions.terms:
-        straight = [term for term in design.exposure_terms if term.label not in curved]
-        scores = plain.scores(draws.coefficients, straight) + plain.noise(
-            len(draws.dispersion), rng
-        )
+        products = {term.label for term in directions.terms if len(term.names) > 1}
+        absent = sorted(products - set(fit.selected))
+        projections = [(term, simplifier(term, curved, absent)) for term in design.exposure_terms]
+        scores = plain.scores(draws.coefficients, projections)
+        scores += plain.noise(len(scores), rng)
         stored = scores.transpose(1, 2, 0).astype(np.float32)
-        changes["unshrunk"] = Unshrunk(*_lines(directions, plain), stored, curved)
+        changes["unshrunk"] = Unshrunk(*_lines(directions, plain), stored, curved, absent)
     if fit.outcome.distribution.in_sets:
         _centre_link(draws, working)
     if fit.outcome.continuous and (adapted.errors is not None or survey is not None):

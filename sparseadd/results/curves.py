@@ -48,6 +48,8 @@ def curve(
     known = [term.label for term in design.terms if len(term.names) == 1]
     name = name_among(fit, name, known, "exposure or smooth covariate")
     terms = [term for term in design.terms_in([name]) if term.role != "interaction"]
+    # A covariate has its average curve over the levels of a modifier.
+    terms = [term for term in terms if name in design.exposures or len(term.names) == 1]
     points = _grid(fit, name, 100) if at is None else coded(fit, name, at)
     if np.size(reference) > 1:
         raise ValueError(f"Give one value for {name!r}, not {np.size(reference)}.")

@@ -24,8 +24,8 @@ def table(draws: Floats, labels: Sequence[tuple[str, str]]) -> pd.DataFrame:
     """Rank-normalised split R-hat and bulk ESS for draws of (chain, draw, quantity).
 
     These are ArviZ's values, computed for many quantities at once and several times faster.
-    A quantity that never varies, such as the size of a term that is always off, has nothing to
-    converge to, and gets 1 and the number of draws.
+    The size of a term that is always off has nothing to converge to, and gets 1 and the number of
+    draws. Any other quantity that never varies is stuck.
     """
     half, parts = draws.shape[1] // 2, []
     for first in range(0, draws.shape[2], _AT_ONCE):
@@ -36,7 +36,8 @@ def table(draws: Floats, labels: Sequence[tuple[str, str]]) -> pd.DataFrame:
         bulk, tail = (_normal_scores(x).reshape(halves.shape) for x in (flat, folded))
         with np.errstate(invalid="ignore", divide="ignore"):
             found = np.column_stack([np.fmax(_r_hat(bulk), _r_hat(tail)), _ess(bulk)])
-        found[np.ptp(flat, axis=1) == 0] = 1, flat.shape[1]
+        found[np.ptp(flat, axis=1) == 0] = np.inf, 1
+        found[~flat.any(axis=1)] = 1, flat.shape[1]
         found[~np.isfinite(flat).all(axis=1)] = np.nan
         parts.append(found)
     index = pd.MultiIndex.from_tuples(labels, names=["quantity", "of"])

@@ -42,7 +42,8 @@ class SparseAdditiveFit(Saveable):
     other families effects are odds, rate or hazard ratios, whose "mean" is the geometric mean,
     and `ratio=False` gives their logarithms. With `by`, they gain an index level of that name.
 
-    `shrunk=False`, and the `unshrunk` columns, free each term's straight line from the prior. The
+    `shrunk=False`, and the `unshrunk` columns, free each term's straight line from the prior. For
+    a positive, skewed exposure that line is in the logarithm. The
     result is near that of ordinary regression with robust standard errors, though a term that
     clearly bends keeps its curve. It needs at least twice as many rows as lines, and at most 2,000
     lines over all outcomes. Pairs are freed only if all the lines number at most 400.

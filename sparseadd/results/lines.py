@@ -66,12 +66,13 @@ class Unshrunk(Lines):
 
     scores: np.ndarray  # (O, L, draw)
     curved: list[str]  # the terms that clearly bend. The others are taken as straight
+    absent: list[str]  # pairs and modifications that are taken as zero, unless they are asked for
 
-    def straightened(self, terms: Sequence[Term], matrix: Floats) -> Floats:
-        """Some effects' columns, without the curvature that the data do not call for."""
+    def start(self, terms: Sequence[Term], matrix: Floats) -> Floats:
+        """Some effects' columns, without the parts that the Newton step does not start from."""
         parts = np.split(matrix, np.cumsum([term.width for term in terms])[:-1])
         pairs = zip(terms, parts, strict=True)
-        return np.vstack([x if t.label in self.curved else t.straightener @ x for t, x in pairs])
+        return np.vstack([simplifier(t, self.curved, self.absent) @ x for t, x in pairs])
 
     def correction(self, terms: Sequence[Term], matrix: Floats) -> Floats:
         """What to add to the draws of some effects, as (outcome, point, draw)."""
@@ -109,6 +110,13 @@ class DesignVariance(Lines):
         return np.sqrt(np.divide(shown, assumed, np.ones(shown.shape), where=assumed > 0))[
             ..., None
         ]
+
+
+def simplifier(term: Term, curved: Sequence[str], absent: Sequence[str]) -> Floats:
+    """The projection of a term's coefficients onto nothing, its lines, or all of it."""
+    if term.label in absent:
+        return np.zeros((term.width, term.width))
+    return np.eye(term.width) if term.label in curved else term.straightener
 
 
 def widened(draws: Floats, factor: Floats | float, freedom: float, level: float) -> Floats:

@@ -11,6 +11,7 @@ import xarray as xr
 from sparseadd.columns.factors import Factor
 from sparseadd.support.types import Integers
 from sparseadd.terms.design import FEWEST_ROWS, AdditiveDesign
+from sparseadd.terms.kinds import CovariateByLevel
 from sparseadd.terms.transforms import UnitMap
 from sparseadd.terms.variables import Variable
 
@@ -46,7 +47,8 @@ def shareable(fit: "SparseAdditiveFit") -> "SparseAdditiveFit":
     }
     hidden = set(design.covariate_labels) - set(shared.covariate_labels)
     hidden |= {f"{label} on {outcome}" for label in hidden for outcome in fit.outcome.names}
-    changes["diagnostics"] = fit.diagnostics[~fit.diagnostics.index.isin(hidden, "of")]
+    checks: Any = fit.diagnostics[~fit.diagnostics.index.isin(hidden, "of")]
+    changes["diagnostics"] = checks.set_axis(checks.index.remove_unused_levels())
     if fit.errors is not None:
         spread = replace(fit.errors.spread, coefficients=fit.errors.spread.coefficients @ mixing)
         changes["errors"] = replace(fit.errors, spread=spread)
@@ -109,6 +111,13 @@ def _without(
             usual = np.array([flat[term.label]])
             values[term.span, [0]] = design.term_columns({term.label: usual}, [term])
             variables[term.label] = _blank(design.variables[term.label], usual.item())
+    terms = list(design.terms)
+    for k, term in enumerate(terms):
+        if isinstance(term, CovariateByLevel) and term.names[0] in common:
+            levels, codes = common[term.names[0]], list(term.codes)
+            terms[k] = replace(term, codes=tuple((np.cumsum(levels) - 1)[codes].tolist()))
+            if not levels[codes].all():
+                values[term.span, term.span] = 0
     numeric = {name: scale for name, scale in design.numeric.items() if name not in flat}
     withheld = [*design.withheld, *(name for name in common if name in factors)]
     shared = replace(
@@ -116,7 +125,7 @@ def _without(
     )
     kept = [place[label] for label in shared.covariate_labels]
     shift = len(kept) - len(labels)
-    terms = [replace(t, start=t.start + shift, stop=t.stop + shift) for t in design.terms]
+    terms = [replace(t, start=t.start + shift, stop=t.stop + shift) for t in terms]
     mixing = values.tocsc()[:, [*kept, *range(len(labels), design.width)]]
     return replace(shared, terms=terms), mixing, mixing[1 : len(labels), 1 : len(kept)]
 

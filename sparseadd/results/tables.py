@@ -35,8 +35,8 @@ def draws_of(
                 "This fit has no unshrunk estimates: it has too many exposures for its rows, or "
                 "was saved before they were kept. Fit again, with fewer exposures if need be."
             )
-        matrix = fit.unshrunk.straightened(terms, matrix)
-        corrected = evaluate(fit, terms, matrix) + fit.unshrunk.correction(terms, matrix)
+        corrected = evaluate(fit, terms, fit.unshrunk.start(terms, matrix))
+        corrected += fit.unshrunk.correction(terms, matrix)
         return widened(corrected, 1.0, fit.unshrunk.degrees_of_freedom, level)
     draws = evaluate(fit, terms, matrix)
     if (survey := fit.design_variance) is not None:

@@ -149,6 +149,9 @@ def _linearized(
         points = np.clip(visited, -30, 30)
         expansion = regression.family.expand(regression, points, dispersion)
         curvature = np.maximum(expansion.weight, 1e-300)
+        if regression.sets is not None:
+            # A row that the link misses badly has almost no curvature, and would throw Newton off.
+            curvature = np.maximum(curvature, np.abs(expansion.slope) / 20)
         weight[: len(y)] = curvature / regression.temperature
         working[: len(y)] = points.mean(axis=0) + expansion.slope / curvature
     group = np.zeros(0, dtype=np.intp) if regression.group is None else regression.group

@@ -29,7 +29,7 @@ _CHECKED_DRAWS = 200
 NEGLIGIBLE = 0.1
 _SMALL_SD = 0.3
 # Resampling keeps about exp(−SD²) of the draws' worth.
-_LARGEST_SD = 0.6
+_LARGEST_SD = 0.9
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,12 @@ class Quadratic:
             return None
         matrix = regression.matrix(np.float32)
         draws: Floats = np.zeros((1, regression.width))
-        dispersion, gap = 2.0, np.inf
+        dispersion, gap, settled = 2.0, np.inf, False
         for _ in range(_ROUNDS):
             quadratic = cls._about(regression, matrix, draws, dispersion)
-            draws = pilot.run(regression, quadratic.prepare(), rng).coefficients[:, 0]
+            # Once near, a longer pilot finds the centre better.
+            length = 120 if settled else 30
+            draws = pilot.run(regression, quadratic.prepare(), rng, length).coefficients[:, 0]
             moved = draws.mean(axis=0) - quadratic.centre
             if moved @ quadratic.information @ moved > regression.width:
                 ends = np.array([quadratic.centre, draws.mean(axis=0)], np.float32) @ matrix
@@ -64,13 +66,15 @@ class Quadratic:
                 if share < 1:
                     continue
             dispersions = np.full(len(draws), dispersion)
-            previous, gap = gap, quadratic._gaps(draws, dispersions).std()
+            gaps = quadratic._gaps(draws, dispersions)
+            # Only draws of too much weight do harm, so a long lower tail is not counted.
+            previous, gap = gap, np.sqrt(np.log(len(gaps) * (softmax(gaps) ** 2).sum()) + 1e-9)
             if not np.isfinite(gap):
                 return None
             if regression.family.code == NEGATIVE_BINOMIAL:
                 dispersion = float(np.median(quadratic._dispersions(rng, 200, draws)[0]))
             settled = moved @ quadratic.information @ moved < 0.1 * regression.width + 10
-            if settled and (gap < _SMALL_SD / 2 or gap > 0.7 * previous):
+            if settled and (gap < _SMALL_SD or 0.7 * previous < gap < 0.6):
                 break
         return quadratic if gap < _LARGEST_SD else None
 
@@ -81,7 +85,7 @@ class Quadratic:
         """With the slope and curvature averaged over some draws, to suit the whole posterior."""
         centre, width = draws.mean(axis=0, dtype=float), regression.width
         # Draws and their mirror images have the centre as their exact mean.
-        some = draws[:: max(len(draws) // 8, 1)]
+        some = draws[:: max(len(draws) // 16, 1)]
         some = np.vstack([some, 2 * centre - some]).astype(np.float32)
         slope, information = np.zeros(width), np.zeros((width, width))
         for rows, part in regression.parts():

@@ -110,7 +110,7 @@ class AdditiveDesign:
         """The columns of some terms, one run after another, with room for `first` before them."""
         points = Points(ChainMap(self.variables, self.categories), values)  # type: ignore[arg-type]
         width = first + sum(term.width for term in terms)
-        out = np.empty((width, len(values[terms[0].names[0]])))
+        out = np.empty((width, len(values[terms[0].names[-1]])))
         for term in terms:
             term.fill(points, out[first : first + term.width])
             first += term.width

@@ -84,6 +84,27 @@ class Interaction(Term):
             out -= self.overlap @ parents
 
 
+@stored_as("covariate_by_level")
+@dataclass(frozen=True, kw_only=True)
+class CovariateByLevel(Term):
+    """How a linear covariate's effect departs from its average at each level of the modifier."""
+
+    codes: tuple[int, ...]  # the categories that take part, or none for a number
+    centre: Floats
+    scale: Floats
+
+    def fill(self, points: Points, out: Floats) -> None:
+        name, by = self.names
+        if name not in points.values:
+            out[:] = 0  # A saved fit left the covariate out.
+            return
+        values = points.values[name]
+        columns = values == np.array(self.codes)[:, None] if self.codes else values[None]
+        out[:] = _tensor((columns - self.centre[:, None]) / self.scale[:, None], points.margin(by))[
+            0
+        ]
+
+
 def _tensor(left: Floats, right: Floats) -> tuple[Floats, Floats]:
     """All products of two margins, equation (7), and the constant and margins that they overlap."""
     count = left.shape[1]

@@ -13,13 +13,21 @@ from sparseadd.sampling.regression import Penalty
 from sparseadd.support.types import Floats
 from sparseadd.terms import bases, transforms
 from sparseadd.terms.design import FEWEST_ROWS, AdditiveDesign, some_rows
-from sparseadd.terms.kinds import Interaction, MainEffect, Points, Term, overlap_of
+from sparseadd.terms.kinds import (
+    CovariateByLevel,
+    Interaction,
+    MainEffect,
+    Points,
+    Term,
+    overlap_of,
+)
 from sparseadd.terms.priors import EXEMPT, INTERACTION, MAIN, MODIFICATION, Prior
 from sparseadd.terms.shapes import Basis
-from sparseadd.terms.transforms import UnitMap
+from sparseadd.terms.transforms import SKEW_ALLOWED, UnitMap
 from sparseadd.terms.variables import PERCENTILES, Categories, Variable
 
 _POOLS = {"exposure": MAIN, "interaction": INTERACTION, "modification": MODIFICATION}
+_LEAST_BY_LEVEL, _WIDEST_BY_LEVEL = 20, 36
 
 
 def of_covariates(
@@ -59,6 +67,9 @@ def learn(
     exposures = [name for name, role in roles.items() if role != "covariate"]
     products = [(pair, "interaction") for pair in pairs]
     products += [((name, by), "modification") for name in exposures if by is not None]
+    # A covariate whose effect differs by level would otherwise confound the modifications.
+    smooth = [name for name in roles if name not in exposures]
+    products += [((name, by), "covariate") for name in smooth if by is not None]
     paired = {name for pair, _ in products for name in pair}
     mains: dict[str, Basis] = {}
     margins: dict[str, Basis] = {}
@@ -79,7 +90,12 @@ def learn(
     penalties = []
 
     def lines_of(name: str, basis: Basis) -> Floats:
-        return np.eye(len(basis.line)) if name in design.categories else basis.line[None]
+        if name in design.categories:
+            return np.eye(len(basis.line))
+        logged = prior.basis == "smooth" and transform == "robust" and len(basis.line) > 1
+        return (_log_line(design.variables[name], table[name], basis) if logged else basis.line)[
+            None
+        ]
 
     def add(
         kind: type[Term], names: tuple[str, ...], role: str, basis: Basis, **fields: Any
@@ -97,8 +113,16 @@ def learn(
         lines = np.kron(lines_of(pair[0], left), lines_of(pair[1], right))
         overlap = overlap_of(*map(points.margin, pair)) if prior.basis == "smooth" else None
         add(Interaction, pair, role, _tensor_basis(left, right), lines=lines, overlap=overlap)
-    for name in (name for name, role in roles.items() if role == "covariate"):
-        add(MainEffect, (name,), "covariate", mains[name], lines=lines_of(name, mains[name]))
+    for name in smooth:
+        add(MainEffect, (name,), "covariate", mains[name], lines=mains[name].line[None])
+    for name in [name for name in [*numeric, *factors] if by is not None and name != by]:
+        assert by is not None
+        fields = _by_level(design, table, name)
+        identity = np.eye(len(fields["centre"]) * len(margins[by].line))
+        if 0 < len(identity) <= _WIDEST_BY_LEVEL:
+            covariances = np.tile(identity / len(identity), (prior.shape_count, 1, 1))
+            basis = Basis(np.zeros(0), covariances, identity[0])
+            add(CovariateByLevel, (name, by), "covariate", basis, lines=identity, **fields)
     if twice := [k for k, n in Counter(term.label for term in design.terms).items() if n > 1]:
         raise ValueError(f"Two terms would both be labelled {twice[0]!r}. Rename that column.")
     return design, penalties
@@ -127,6 +151,43 @@ def _variable(
     return variable, main, margin
 
 
+def _log_line(variable: Variable, column: pd.Series, basis: Basis) -> Floats:
+    """The line in the logarithm, as others would regress on, if that is nearer to symmetric."""
+    low, middle, high = variable.quantiles[[1, 10, 19]]
+    x = column.to_numpy()[some_rows(len(column))]
+    if x.min() <= 0 or not 0 < low < middle < high:
+        return basis.line
+    plain = (high + low - 2 * middle) / (high - low)
+    logged = np.log(high * low / middle**2) / np.log(high / low)
+    if plain < max(SKEW_ALLOWED, abs(logged)):
+        return basis.line
+    columns = bases.evaluate(basis.splines, variable.unit(x))
+    # The map draws outliers in, and so does this line.
+    target = np.log(x).clip(*np.log(middle) + 2 * np.log([low / middle, high / middle]))
+    line = columns @ (target - target.mean())
+    return line / np.linalg.norm(line)
+
+
+def _by_level(design: AdditiveDesign, table: pd.DataFrame, name: str) -> dict[str, Any]:
+    """The fields of a `CovariateByLevel`, without what few rows have."""
+    if name in design.numeric:
+        varies = (table[name] != table[name].median()).sum() >= _LEAST_BY_LEVEL
+        mean, sd = design.numeric[name]
+        return {
+            "codes": (),
+            "centre": np.full(int(varies), mean),
+            "scale": np.full(int(varies), sd),
+        }
+    counts = np.bincount(design.factors[name].codes(table[name]))
+    codes = np.flatnonzero(counts >= _LEAST_BY_LEVEL)[1:]
+    shares = counts[codes] / len(table)
+    return {
+        "codes": tuple(codes.tolist()),
+        "centre": shares,
+        "scale": np.sqrt(shares * (1 - shares)),
+    }
+
+
 def _tensor_basis(left: Basis, right: Basis) -> Basis:
     products = np.einsum("sab,scd->sacbd", left.covariances, right.covariances)
     line = np.outer(left.line, right.line).ravel()
@@ -136,7 +197,9 @@ def _tensor_basis(left: Basis, right: Basis) -> Basis:
 def _penalty(term: Term, basis: Basis, prior: Prior) -> Penalty:
     """Exempt terms have a free straight line, or under the paper's prior are free altogether."""
     pool = _POOLS.get(term.role, EXEMPT)
-    free = prior.free_columns(term.width, len(term.lines)) if pool == EXEMPT else 0
+    # A covariate's cells by level can be empty, so its departures are mildly shrunk.
+    exempt = pool == EXEMPT and not isinstance(term, CovariateByLevel)
+    free = prior.free_columns(term.width, len(term.lines)) if exempt else 0
     covariances = basis.covariances[:, free:, free:]
     if free and covariances.size:
         # Without its line the straight shape is empty, so the gentlest curve takes its place.

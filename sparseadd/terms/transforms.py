@@ -15,7 +15,7 @@ from sparseadd.support.types import Floats, Integers
 TRANSFORMS = ("robust", "rank", "minmax", "unit")
 # How far the 5th and 95th percentiles may be from symmetry about the median, as a share of their
 # distance. A log-normal with unit log scale has 0.68, and a Gaussian sample about ±0.05.
-_SKEW_ALLOWED = 0.2
+SKEW_ALLOWED = 0.2
 FEW_VALUES = 5  # so few that they are levels, which are drawn and stored as they are
 _BAND = 0.2  # a band's far edge is 22% further out than its near edge
 
@@ -184,7 +184,7 @@ def _mildest_bend(bulk: Floats) -> tuple[float, float, bool]:
     bends = np.geomspace(1e3, 1e-6, 73) * (bulk[3] - bulk[1])
     low, middle, high = np.arcsinh((bulk[1:4, None] - origin) / bends)
     skew = (high + low - 2 * middle) / (high - low) * (1 if right_skewed else -1)
-    k = np.argmax(skew <= max(_SKEW_ALLOWED, skew.min() + 0.05))
+    k = np.argmax(skew <= max(SKEW_ALLOWED, skew.min() + 0.05))
     return origin, bends[k], k == 0
 
 

@@ -17,7 +17,7 @@ def test_a_linear_model_agrees_with_smcfcs(shrunk, quick):
     theirs = pd.read_csv(HERE / "smcfcs_reference.csv", index_col=0)
     options = {"keep": ["a", "b"], "prior": sa.Prior(m=2), "transform": "minmax"} if shrunk else {}
     model = sa.SparseAdditive(table, "y", ["a", "b"], covariates="z", missing="impute", **options)
-    fit = quick(model, chains=4, draws=500)
+    fit = quick(model, chains=4, draws=1000)
     for name, (estimate, se) in theirs.iterrows():
         mean, lower, upper = fit.contrast({name: 0.5}, {name: -0.5}, shrunk=shrunk).iloc[0]
         assert abs(mean - estimate) < 0.3 * se

@@ -8,7 +8,7 @@ import sparseadd as sa
 
 N = 400
 RNG = np.random.default_rng(0)
-LEAD = RNG.lognormal(size=N).round(3)
+LEAD = RNG.lognormal(size=N).round(5)
 BELOW = LEAD < 0.6
 BASE = pd.DataFrame({"zinc": RNG.normal(size=N), "y": RNG.normal(size=N), "lead_lod": BELOW * 1})
 

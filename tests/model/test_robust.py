@@ -39,13 +39,13 @@ def test_gaussian_errors_leave_the_draws_as_they_are(quick):
 @pytest.mark.parametrize("noise", ["skewed", "heavy", "unequal", "multiplied"])
 def test_the_mean_is_estimated_and_new_outcomes_are_covered(noise, quick):
     fit, new = quick(sa.SparseAdditive(study(noise), "y", NAMES)), study(noise, 1, 4000)
-    new = new[new[NAMES].abs().max(axis=1) < 2.5]
+    new = new[(new[NAMES].ge(fit.data.min()[NAMES]) & new[NAMES].le(fit.data.max()[NAMES])).all(axis=1)]
     assert fit.errors is not None
     assert fit.notes
     assert fit.selected[0] == "a"
     found = fit.predict(new, 0.9, interval="predictive")
     assert abs((found["mean"] - new["mean"]).mean()) < 3.5 / N**0.5
-    mean, lower, upper = fit.contrast({"a": 1}, {"a": -1}, level=0.999).iloc[0]
+    _, lower, upper = fit.contrast({"a": 1}, {"a": -1}, level=0.999).iloc[0]
     assert lower < 2 * np.sinh(0.4) < upper
     # Each tail holds 5%, to within the binomial errors of the training and the new rows.
     for half in (new["e"] > 0, new["e"] < 0):

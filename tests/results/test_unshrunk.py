@@ -153,3 +153,15 @@ def test_a_polars_frame_gives_the_same_fit(table, quick):
     pd.testing.assert_frame_equal(
         fits[0].predict(table.head()), fits[1].predict(polars.from_pandas(table.head()))
     )
+
+
+@pytest.mark.parametrize("role", ["covariates", "smooth_covariates", "categorical"])
+def test_a_covariate_that_acts_by_level_is_not_taken_for_a_modification(table, quick, role):
+    age = (table["x0"] + table["x1"]).round().clip(-2, 2)
+    confounded = table.assign(age=age, y=table["y"] + 0.8 * age * table["sex"].eq("male"))
+    fit = quick(sa.SparseAdditive(confounded, "y", ["x0", "x2"], by="sex", **{role: "age"}))
+    low, high = fit.modification(level=0.999).loc[
+        ("x0", "male"), ["unshrunk_lower", "unshrunk_upper"]
+    ]
+    assert low < 0 < high
+    assert "x0:sex" not in fit.selected
