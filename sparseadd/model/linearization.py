@@ -93,7 +93,9 @@ class Linearization:
     covariate_stretch: Floats  # (O, covariates) the sandwich's standard error over the model's
     group_means: Floats | None  # (directions, groups) how far the intercepts fall likewise
 
-    def scores(self, coefficients: np.ndarray, projections: Sequence[tuple[Term, Floats]] = ()) -> Floats:
+    def scores(
+        self, coefficients: np.ndarray, projections: Sequence[tuple[Term, Floats]] = ()
+    ) -> Floats:
         """At draws of (draw, outcome, column), with some terms projected."""
         out = np.empty((len(coefficients), *self.score.shape))
         for k, cross in enumerate(self.cross):

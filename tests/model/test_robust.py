@@ -39,7 +39,9 @@ def test_gaussian_errors_leave_the_draws_as_they_are(quick):
 @pytest.mark.parametrize("noise", ["skewed", "heavy", "unequal", "multiplied"])
 def test_the_mean_is_estimated_and_new_outcomes_are_covered(noise, quick):
     fit, new = quick(sa.SparseAdditive(study(noise), "y", NAMES)), study(noise, 1, 4000)
-    new = new[(new[NAMES].ge(fit.data.min()[NAMES]) & new[NAMES].le(fit.data.max()[NAMES])).all(axis=1)]
+    new = new[
+        (new[NAMES].ge(fit.data.min()[NAMES]) & new[NAMES].le(fit.data.max()[NAMES])).all(axis=1)
+    ]
     assert fit.errors is not None
     assert fit.notes
     assert fit.selected[0] == "a"
