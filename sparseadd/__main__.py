@@ -5,7 +5,7 @@ import sys
 
 
 def main() -> None:
-    # Imports and figures make many lasting objects. Searching them took a seventh of a report.
+    # Imports and figures make many lasting objects. Searching them for cycles is slow.
     gc.set_threshold(200_000)
     try:
         from sparseadd.report import command
@@ -13,7 +13,9 @@ def main() -> None:
         sys.exit(
             f'sparseadd: {error}. The command needs the extra: pip install "sparseadd[report]"'
         )
-    sys.exit(command.run(sys.argv[1:]))
+    status = command.run(sys.argv[1:])
+    gc.freeze()  # or Python searches them all once more as it ends
+    sys.exit(status)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def selection(results: Results) -> Iterator[Block]:
     table = results.summary.drop(columns=["r_hat", "ess_bulk"])
     cells = rounded(table, "size").rename(label).rename(columns=lambda name: name.replace("_", " "))
     cells["group"] = [label.all(filter(None, group.split(" + "))) for group in table["group"]]
-    yield Table("terms", table, cells, f"The terms, largest first. {methods.rule(fit)}")
+    yield Table("terms", table, cells, f"The terms, largest first. {methods.rule(results)}")
     if len(fit.groups()):
         figure = plots.groups(fit)
         names = {wrapped(name, 45): wrapped(label(name), 45) for name in fit.design.exposures}

@@ -20,10 +20,10 @@ def compare(fit: SparseAdditiveFit, rows: pd.DataFrame) -> tuple[pd.DataFrame, p
     names, group = fit.outcome.names, fit.settings["group"]
     simulated = fit.simulate(rows, draws=REPLICATES, seed=0).to_numpy()
     observed = fit.outcome.observed(rows)
-    fitted = order = fit.predict(rows)["mean"].to_numpy().reshape(len(rows), -1)
+    fitted = order = fit.predict(rows, interval=None)["mean"].to_numpy().reshape(len(rows), -1)
     if group is not None:
         # A group's intercept is fitted to its own residuals, so sorting by it would fake a trend.
-        order = fit.predict(rows.drop(columns=group))["mean"].to_numpy()[:, None]
+        order = fit.predict(rows.drop(columns=group), interval=None)["mean"].to_numpy()[:, None]
     points, statistics = [], []
     for k in range(len(names)):
         seen = ~np.isnan(observed[k])

@@ -68,7 +68,7 @@ def forest(table: pd.DataFrame, selected: Sequence[str], label: Labels) -> Figur
         texts = list(blocks.intervals(table, middle))
         beside: dict[str, Any] = {"xycoords": ax.get_yaxis_transform(), "size": 8, "va": "center"}
         beside |= {"xytext": (offset, 0), "textcoords": "offset points", "annotation_clip": False}
-        ax.annotate(f"{'●■'[k]} {name}", (1, -1), color=color, **beside)
+        ax.annotate(name, (1, -1), color=color, **beside)
         for place, text in enumerate(texts):
             ax.annotate(text, (1, place), **beside)
         offset += 10 + 4.6 * max(map(len, texts))

@@ -102,6 +102,7 @@ def findings(results: Results) -> Iterator[str]:
             yield f"The effect of {label(name)} rests on very few people, and is not shown."
         else:
             yield _effect(results, name) + _reading(results, name)
+    modified = {terms[name][0] for name in selected if terms[name][1:] == (fit.design.by,)}
     closest = [] if selected else [str(summary["probability"].idxmax())]
     for name in results.near_misses[:3] or closest:
         how = "was a near miss" if results.near_misses else "came closest"
@@ -109,14 +110,14 @@ def findings(results: Results) -> Iterator[str]:
         probability = math.floor(100 * summary["probability"][name]) / 100
         yield (
             f"{label(name)} {how}: its probability was {probability:.2f}, and "
-            f"selection needs {cutoff(fit)}. {_effect(results, name)}"
+            f"selection needs {cutoff(fit)}. {'' if name in modified else _effect(results, name)}"
         ).rstrip()
     for members, probability in fit.groups().to_numpy():
         yield (
             f"{label.all(members)} are strongly correlated. The probability that at least one "
             f"matters is {probability:.2f}, but the data cannot say which."
         )
-    named = {*selected, *results.near_misses[:3], *closest, *fit.settings["keep"]}
+    named = {*selected, *modified, *results.near_misses[:3], *closest, *fit.settings["keep"]}
     unnamed = results.moves_of([name for name in results.exposures if name not in named])
     clear = effects.clear(results.effects, UNSHRUNK)
     if others := [key for key in clear.index[clear].unique(0) if key in unnamed]:
@@ -191,6 +192,8 @@ def _amounts(results: Results, rows: pd.DataFrame, outcome: str | None = None) -
     unit = "%" if effects.in_percent(analysis, outcome) else f" {unit}".rstrip()
     unit = "" if rows.attrs["no_effect"] else unit
     texts = [text.replace(" (", f"{unit} (", 1) for text in blocks.intervals(rows)]
+    if outcome is not None:
+        texts = [f"{text} for {analysis.label(analysis.label.source(outcome))}" for text in texts]
     if fit.design.by is not None:
         levels = zip(texts, rows.index.get_level_values(1), strict=True)
         texts = [f"{text} where {analysis.label(fit.design.by)} is {k}" for text, k in levels]
@@ -229,11 +232,11 @@ def _reading(results: Results, name: str) -> str:
 
 def _by_outcome(results: Results, key: str) -> str:
     """The outcomes that an exposure clearly moves, which may cancel in the overall score."""
-    label, changes, signs = results.analysis.label, [], set()
+    changes, signs = [], set()
     for k, (outcome, table) in enumerate(results.by_outcome.items()):
         rows = table[table.index.get_level_values(0) == key]
         if len(rows := rows[effects.clear(rows)]):
-            changes.append(f"{_amounts(results, rows, outcome)} for {label(label.source(outcome))}")
+            changes.append(_amounts(results, rows, outcome))
             signs.add(rows["mean"].iloc[0] * results.fit.outcome.scale[k] > 0)
     text = f" In their own units, the difference is {joined(changes, 5)}." if changes else ""
     if len(signs) > 1:

@@ -8,7 +8,6 @@ from sparseadd.report.options import Settings
 from sparseadd.report.results import Results
 from sparseadd.report.wording import counted, joined
 from sparseadd.results import thresholding
-from sparseadd.results.fit import SparseAdditiveFit
 
 _MODELS = {
     "gaussian": "regression",
@@ -52,14 +51,14 @@ def references(results: Results) -> list[str]:
     return [entry for citation, entry in _REFERENCES.items() if citation in text]
 
 
-def rule(fit: SparseAdditiveFit) -> str:
-    highest = fit.summary()["threshold"].max()
-    exempt = f" Exempt exposures had higher thresholds, of up to {highest:.3f}."
+def rule(results: Results) -> str:
+    fit, highest = results.fit, results.summary["threshold"].max()
+    higher = f" Some terms had higher thresholds, of up to {highest:.3f}."
     return (
         "For each term we found the posterior probability that its size (its root mean square "
         f"over the rows, in units of the noise) exceeded {fit.threshold:.3f}. Terms with a "
         f"probability above {thresholding.CUTOFF} were selected, provided that at least one "
-        f"reached {thresholding.FIRST_CUTOFF}.{exempt if fit.settings['keep'] else ''}"
+        f"reached {thresholding.FIRST_CUTOFF}.{higher if highest > fit.threshold + 5e-4 else ''}"
     )
 
 
@@ -175,7 +174,7 @@ def _model(results: Results) -> Iterator[str]:
         )
     if spec.flip:
         yield f"We reversed the sign of {label.all(spec.flip)}."
-    yield rule(results.fit)
+    yield rule(results)
 
 
 def _estimates(results: Results) -> Iterator[str]:

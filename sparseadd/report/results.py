@@ -1,6 +1,5 @@
 """What the report takes from the main fit, and from the further fits that stand beside it."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +13,7 @@ from sparseadd.report import checks, effects, tables
 from sparseadd.report.analysis import Analysis, recorded
 from sparseadd.report.effects import SHRUNK, TOGETHER, UNSHRUNK, Move
 from sparseadd.results.fit import SparseAdditiveFit
+from sparseadd.support import parallel
 
 MAIN = "Main analysis"
 # The page has room for this many effects, and only they are fitted alone or in the variants.
@@ -169,16 +169,22 @@ class Results:
     def alone(self) -> pd.DataFrame:
         """The unshrunk effects of the leading exposures, each in a model without the others."""
         moves = [move for key, move in self.leading.items() if key != TOGETHER]
-        parts = []
-        for name in dict.fromkeys(name for move in moves for name in move.low):
-            # Its own rows may be unable to bear the covariates. Its cells then stay blank.
-            with recorded(), suppress(ValueError):
-                # These estimates hardly depend on the sampler's mixing, so one chain serves.
-                fit = self._model_of(name).fit(self.analysis.settings["seed"], 1, thin=1, workers=1)
-                parts.append(effects.contrasts(fit, self.moves_of([name])))
+        names = list(dict.fromkeys(name for move in moves for name in move.low))
+        with recorded():
+            found = parallel.run(self._fitted_alone, names, progress=False, prefer="threads")
+            parts = [part for part in found if part is not None]
         if not parts:
             return self.effects[UNSHRUNK] * np.nan
         return effects.finished(self.analysis, pd.concat(parts))[UNSHRUNK]
+
+    def _fitted_alone(self, name: str) -> pd.DataFrame | None:
+        try:
+            model = self._model_of(name)
+        except ValueError:
+            return None  # its own rows cannot bear the covariates
+        # Unshrunk estimates hardly depend on the sampler's mixing, so one chain serves.
+        fit = model.fit(self.analysis.settings["seed"], 1, thin=1, workers=1, progress=False)
+        return effects.contrasts(fit, self.moves_of([name]))
 
     def _model_of(self, name: str) -> SparseAdditive:
         """One exposure and the covariates, in the rows in which that exposure was measured."""

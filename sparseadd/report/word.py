@@ -3,9 +3,11 @@
 import io
 import re
 from collections.abc import Mapping
+from html import escape
 from typing import Any
 
 import docx
+import numpy as np
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
@@ -15,6 +17,8 @@ from sparseadd.report.blocks import Block, Bullets, Picture, Table, Text
 
 # These fit within the margins of both A4 and US Letter.
 _WIDTH, _HEIGHT = 6.5, 7.5
+# In letters: a table's width, a cell's margins, and the most that one column may claim.
+_LETTERS, _PADDING, _LONGEST = 100, 3, 40
 # XML cannot hold control characters.
 _CONTROLS = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]+")
 _RULE = '<w:{} w:val="single" w:sz="8" w:color="000000"/>'
@@ -98,33 +102,40 @@ def _table(document: Any, block: Table) -> None:
         column.width = Inches(_WIDTH * share)
     rules = _element("tblBorders", _RULE.format("top") + _RULE.format("bottom"))
     table._tbl.tblPr.tblLayout.addprevious(rules)
+    # Adding each cell through python-docx would take as long as the fit.
     style = document.styles["Table Text"].style_id
-    for place, (kind, texts) in enumerate(lines):
-        row = table.add_row()
-        row._tr.get_or_add_trPr().append(_element("tblHeader" if place == 0 else "cantSplit"))
-        cells = [row.cells[0].merge(row.cells[-1])] if kind == "group" else row.cells
-        for cell, text in zip(cells, texts, strict=True):
-            paragraph = cell.paragraphs[0]
-            # The public setter searches all styles for each cell, which takes most of the time.
-            paragraph._p.style = style
-            run = paragraph.add_run(_plain(text))
-            if place == 0:
-                run.bold = True
-                cell._tc.get_or_add_tcPr().append(_element("tcBorders", _RULE.format("bottom")))
-        first = cells[0].paragraphs[0].paragraph_format
-        first.left_indent = Pt(9) if kind == "member" else None
-        first.keep_with_next = kind in ("headings", "group")
+    rows = "".join(_row(kind, texts, len(block.headings), style) for kind, texts in lines)
+    table._tbl.extend(_element("tbl", rows))
     document.add_paragraph(style="Table Text")
 
 
+def _row(kind: str, texts: list[str], columns: int, style: str) -> str:
+    head = kind == "headings"
+    cell = {
+        "headings": f"<w:tcBorders>{_RULE.format('bottom')}</w:tcBorders>",
+        "group": f'<w:gridSpan w:val="{columns}"/>',
+    }.get(kind, "")
+    paragraph = f'<w:pStyle w:val="{style}"/>' + "<w:keepNext/>" * (head or kind == "group")
+    indents = ['<w:ind w:left="180"/>' * (kind == "member"), *[""] * (len(texts) - 1)]
+    cells = [
+        f"<w:tc><w:tcPr>{cell}</w:tcPr><w:p><w:pPr>{paragraph}{indent}</w:pPr>"
+        f"<w:r><w:rPr>{'<w:b/>' * head}</w:rPr><w:t>{escape(_plain(text))}</w:t></w:r></w:p></w:tc>"
+        for text, indent in zip(texts, indents, strict=True)
+    ]
+    return f"<w:tr><w:trPr><w:cantSplit/>{'<w:tblHeader/>' * head}</w:trPr>{''.join(cells)}</w:tr>"
+
+
 def _shares(lines: list[tuple[str, list[str]]]) -> list[float]:
-    """Each column's share of the width, by its longest cell and the longest word of its heading."""
+    """Each column's share of the width: room for its longest word, then for its longest cell."""
     headings, *rows = [texts for kind, texts in lines if kind != "group"]
-    widths = []
-    for heading, *cells in zip(headings, *rows, strict=True):
-        longest = max(map(len, [*heading.split(), *cells, ""]))
-        widths.append(4 + min(longest, 28))
-    return [width / sum(widths) for width in widths]
+    columns = list(zip(headings, *rows, strict=True))
+    words = np.array([max(map(len, " ".join(column).split(" "))) for column in columns])
+    cells = np.array([max(map(len, column[1:])) for column in columns])
+    least = words.clip(max=_LONGEST) + _PADDING
+    least[0] += _PADDING
+    wanted = (cells.clip(max=_LONGEST) - words).clip(0)
+    widths = least + wanted * np.clip((_LETTERS - least.sum()) / max(wanted.sum(), 1), 0, 1)
+    return list(widths / widths.sum())
 
 
 def _element(tag: str, content: str = "") -> Any:
