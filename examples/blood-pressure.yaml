@@ -22,6 +22,6 @@ units:
   age: years
   bmi: kg/m²
 sensitivity:
-  Without BMI: {smooth_covariates: [age]}
-  Never smokers: {subset: smoking = never, covariates: [sex, race_ethnicity]}
+  Fills as numbers: {below_limit: false}
+  Never smokers: {subset: smoking = never}
   Paper's prior: {prior: paper}

@@ -143,7 +143,7 @@ def _model(results: Results) -> Iterator[str]:
     )
     if not paper:
         yield (
-            "A second stage added a common, unshrunk slope to the exposures' straight lines, so "
+            "A second stage added a common slope to the exposures' straight lines, so "
             "that many weak effects were not shrunk away."
         )
     if spec.errors == "robust":

@@ -12,15 +12,13 @@ from sparseadd.columns.names import fold, match
 from sparseadd.model.additive import SparseAdditive
 from sparseadd.report import derived
 from sparseadd.results.fit import SparseAdditiveFit
+from sparseadd.results.sharing import FEWEST_GROUPS, MANY_GROUPS
 from sparseadd.support.messages import listed
 from sparseadd.support.types import Integers
 from sparseadd.terms.design import FEWEST_ROWS
 from sparseadd.terms.learning import levels_of
 
-FEWEST_GROUPS = 3
 RARE = "(rare)"
-# Fewer groups than this are sites or batches rather than people.
-_MANY_GROUPS = 10
 # More categories than this, with fewer rows than this in each on average, are likely to be people.
 _MANY_SMALL_CATEGORIES = 20
 
@@ -39,7 +37,7 @@ class Screen:
         spec, rows, groups = model.specification, model.data, None
         if spec.group is not None:
             people = Factor.learn(rows[spec.group])
-            groups = people.codes(rows[spec.group]) if len(people.levels) >= _MANY_GROUPS else None
+            groups = people.codes(rows[spec.group]) if len(people.levels) >= MANY_GROUPS else None
         bounds = {
             name: (-_high(-rows[name], groups), _high(rows[name], groups)) for name in spec.numbers
         }

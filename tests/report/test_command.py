@@ -58,9 +58,8 @@ def test_the_command_from_start_to_finish(finished, capsys, monkeypatch):
     # No identifiers, no folder names, and not one person's category or extreme age.
     contents = {path.name: content for path, content in files(out).items()}
     contents["report.docx"] = ZipFile(out / "report.docx").read("word/document.xml")
-    for secret in ["PERSON", str(out.parents[2])]:
+    for secret in ["PERSON", "Atoll", str(out.parents[2])]:
         assert not [name for name, content in contents.items() if secret.encode() in content]
-    assert [name for name, content in contents.items() if b"Atoll" in content] == ["fit.nc"]
     curves = pd.read_csv(out / "tables/curves.csv", index_col=0)
     assert curves.loc["age", "value"].max() < 80
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from sparseadd.report import findings, methods
+from sparseadd.results import thresholding
 
 
 def test_methods_follow_the_settings(fitted):
@@ -49,7 +50,8 @@ def test_with_nothing_selected_the_closest_is_named(fitted):
     first, second, *_ = findings.findings(results)
     closest = results.summary["probability"].idxmax()
     assert "selected none of its 2 exposures" in first
-    assert re.match(rf"{closest} .*probability was 0\.\d\d, and selection needs 0\.7", second)
+    assert re.match(rf"{closest} .*probability was 0\.\d\d, and selection needs", second)
+    assert f"needs {thresholding.FIRST_CUTOFF}." in second
 
 
 def test_checks_are_counted():
