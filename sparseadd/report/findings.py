@@ -205,11 +205,7 @@ def _reading(results: Results, name: str) -> str:
     changes, rows = _by_outcome(results, name), results.effects.loc[[*results.moves_of([name])]]
     if name not in results.fit.selected or effects.clear(rows).any():
         return changes
-    start = (
-        " That does not rule out zero"
-        if not rows.attrs["no_effect"]
-        else " That does not rule out 1"
-    )
+    start = f" The shrunk interval includes {rows.attrs['no_effect']:g}"
     if changes:
         return f"{start}, but selection judges each outcome.{changes}"
     if name not in results.numeric:

@@ -149,7 +149,7 @@ def exposures(results: Results) -> Iterator[Block]:
     cells = rounded(table.drop(columns="distinct values"))
     caption = f"Geometric means and percentiles of the exposures.{_weighted(results)}"
     for name, level in tables.PERCENTILES.items():
-        cells.loc[table[tables.BELOW] >= 100 * level, name] = "< limit"
+        cells.loc[table[tables.BELOW] >= 100 * level, name] = "<\xa0limit"
     if table[tables.BELOW].notna().any():
         caption += " Geometric means use one imputation of the values below a detection limit."
     if table["measured"].eq(len(results.completed)).all():

@@ -49,7 +49,12 @@ def test_survival_with_a_design_limits_and_imputation(population, tmp_path):
     report = Report(**settings)
     page = report.save(tmp_path / "out").read_text("utf-8")
     assert report.settings["exposures"] == ["x_lead", "x_zinc"]
-    for part in ["Per doubling of x_lead, the hazard ratio", "&lt; limit", "risk ratio", "Efron"]:
+    for part in [
+        "Per doubling of x_lead, the hazard ratio",
+        "&lt;\xa0limit",
+        "risk ratio",
+        "Efron",
+    ]:
         assert part in page
     assert "20 degrees of freedom" in page
     assert "checks of proportional hazards" in page
