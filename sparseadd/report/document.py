@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from sparseadd.columns.checks import ExtrapolationWarning
 from sparseadd.report import analysis, folder, options, page, word
 from sparseadd.report.blocks import Block, Data, Picture, Table, Text
 from sparseadd.report.results import Results
@@ -81,7 +83,9 @@ class Report:
     def sections(self) -> dict[str, list[Block]]:
         """The content under each heading, with the tables and figures numbered."""
         self._announce("Making the tables and figures ...")
-        sections = {heading: list(make(self.results)) for heading, make in SECTIONS.items()}
+        # An imputed value may lie a little beyond the range that the curves were laid out on.
+        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+            sections = {heading: list(make(self.results)) for heading, make in SECTIONS.items()}
         numbers = {Table: count(1), Picture: count(1)}
         for block in chain(*sections.values()):
             if isinstance(block, Table | Picture):
