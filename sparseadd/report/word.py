@@ -18,9 +18,10 @@ from sparseadd.report.blocks import Block, Bullets, Picture, Table, Text
 # These fit within the margins of both A4 and US Letter.
 _WIDTH, _HEIGHT = 6.5, 7.5
 # In letters: a table's width, a cell's margins, and the most that one column may claim.
-_LETTERS, _PADDING, _LONGEST = 100, 3, 40
+_LETTERS, _PADDING, _LONGEST = 110, 2, 40
 # XML cannot hold control characters.
 _CONTROLS = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]+")
+_MARGINS = '<w:left w:w="45" w:type="dxa"/><w:right w:w="45" w:type="dxa"/>'
 _RULE = '<w:{} w:val="single" w:sz="8" w:color="000000"/>'
 
 
@@ -56,7 +57,7 @@ def _styled() -> Any:
         ("Title", 20),
         ("Heading 1", 13),
         ("Caption", 9.5),
-        ("Table Text", 8.5),
+        ("Table Text", 8),
     ]:
         styles[name].font.size = Pt(size)
         styles[name].font.color.rgb = RGBColor(0, 0, 0)
@@ -102,6 +103,7 @@ def _table(document: Any, block: Table) -> None:
         column.width = Inches(_WIDTH * share)
     rules = _element("tblBorders", _RULE.format("top") + _RULE.format("bottom"))
     table._tbl.tblPr.tblLayout.addprevious(rules)
+    table._tbl.tblPr.tblLayout.addnext(_element("tblCellMar", _MARGINS))
     # Adding each cell through python-docx would take as long as the fit.
     style = document.styles["Table Text"].style_id
     rows = "".join(_row(kind, texts, len(block.headings), style) for kind, texts in lines)
