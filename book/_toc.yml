@@ -12,6 +12,8 @@ parts:
   - caption: Applications
     chapters:
       - file: neurobehavioral
+      - file: cohorts
+      - file: detection-limits
       - file: real-mixture
       - file: families
       - file: your-data

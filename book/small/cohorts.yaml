@@ -1,0 +1,3 @@
+seed: 1
+rows: 400
+studies: 3
