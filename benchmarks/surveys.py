@@ -174,6 +174,19 @@ def methods_for(design: Sample | FollowUp | MatchedSets) -> dict[str, Any]:
     return methods
 
 
+def summarized(name: str, replicates: int, seed: int, workers: int | None) -> pd.DataFrame:
+    """One design's mean scores, with a row for each method."""
+    design, parts = DESIGNS[name], []
+    scenarios = {name: design, f"{name}, noise": replace(design, signal=0.0)}
+    for label, method in methods_for(design).items():
+        # The wrong analyses are only for comparison, and get fewer data sets.
+        count = replicates // (1 if label == "default" else 4)
+        results = sa.study.run(scenarios, {label: method}, count, seed=seed, workers=workers)
+        summary = sa.study.summarize(results.assign(design=name), ["design", "method"])
+        parts.append(summary.assign(replicates=count))
+    return pd.concat(parts).round(1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure coverage, false selection and power.")
     parser.add_argument("--replicates", type=int, default=100)
@@ -181,19 +194,10 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     parser.add_argument("--output", type=Path, default=ROOT / "data/results/surveys.csv")
     options = parser.parse_args()
-    parts = []
-    for name, design in DESIGNS.items():
-        scenarios = {name: design, f"{name}, noise": replace(design, signal=0.0)}
-        for label, method in methods_for(design).items():
-            # The wrong analyses fail by too much to need as many data sets.
-            count = options.replicates // (1 if label == "default" else 2)
-            results = sa.study.run(
-                scenarios, {label: method}, count, seed=options.seed, workers=options.workers
-            )
-            summary = sa.study.summarize(results.assign(design=name), ["design", "method"])
-            parts.append(summary.assign(replicates=count))
-            print(parts[-1].round(1).iloc[0].to_dict(), flush=True)
-    pd.concat(parts).round(1).to_csv(options.output, index=False)
+    parts = [
+        summarized(name, options.replicates, options.seed, options.workers) for name in DESIGNS
+    ]
+    pd.concat(parts).to_csv(options.output, index=False)
 
 
 if __name__ == "__main__":
