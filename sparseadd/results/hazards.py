@@ -67,7 +67,8 @@ def survival(
     levels: Any = [points, ["profile", "reference", "difference"]]
     index = pd.MultiIndex.from_product(levels, names=["time", "curve"])
     table = pd.DataFrame(interval(draws.swapaxes(0, 1).reshape(len(index), -1), level), index)
-    table.attrs = {"unit": f"share free of {fit.outcome.names[0]}", "time": name, "no_effect": 0.0}
+    unit = f"share free of the event ({fit.outcome.names[0]})"
+    table.attrs = {"unit": unit, "time": name, "no_effect": 0.0}
     return table
 
 

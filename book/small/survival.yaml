@@ -1,0 +1,4 @@
+seed: 1
+people: 1200
+sets: 260
+draws: 600
