@@ -16,6 +16,9 @@ parts:
       - file: detection-limits
       - file: real-mixture
       - file: families
+      - file: surveys
+      - file: survival
+      - file: mortality
       - file: your-data
       - file: files
       - file: report
