@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +25,12 @@ from sparseadd.sampling.kernels import copy
 from sparseadd.support import compiling
 
 _SETTLING_SWEEPS = 15
+_NOTICE = "Compiling the sampler, which takes some seconds. It is kept for later fits."
 
 
 def _compile(sources: str) -> Callable[..., None]:
     # numba's cache watches this file and the closure only, so the closure names the other files.
-    @compiling.entry_point
+    @partial(compiling.entry_point, notice=_NOTICE)
     def run(
         rng: np.random.Generator,
         blocks: Blocks,

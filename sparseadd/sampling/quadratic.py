@@ -14,7 +14,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import softmax
 
 from sparseadd.sampling import blocks, pilot, problems
-from sparseadd.sampling.arrays import GAUSSIAN, NEGATIVE_BINOMIAL, Problem
+from sparseadd.sampling.arrays import BINOMIAL, GAUSSIAN, NEGATIVE_BINOMIAL, Problem
 from sparseadd.sampling.blocks import Projection
 from sparseadd.sampling.draws import Draws
 from sparseadd.sampling.regression import Regression
@@ -22,6 +22,8 @@ from sparseadd.support import parallel
 from sparseadd.support.types import Floats, Integers
 
 LEAST_ROWS = 1000
+_LEAST_EVENTS = 50
+_LARGEST_FREE_SD = 0.5
 _ROUNDS = 10
 _CELLS = 1_000_000
 _CHECKED_DRAWS = 200
@@ -48,6 +50,11 @@ class Quadratic:
         if regression.family.code == GAUSSIAN or regression.group is not None:
             return None
         if regression.rows < max(LEAST_ROWS, 3 * regression.width):
+            return None
+        events = np.count_nonzero(regression.y)
+        if events < _LEAST_EVENTS or (
+            regression.family.code == BINOMIAL and regression.rows - events < _LEAST_EVENTS
+        ):
             return None
         matrix = regression.matrix(np.float32)
         draws: Floats = np.zeros((1, regression.width))
@@ -76,7 +83,9 @@ class Quadratic:
             settled = moved @ quadratic.information @ moved < 0.1 * regression.width + 10
             if settled and (gap < _SMALL_SD or 0.7 * previous < gap < 0.6):
                 break
-        return quadratic if gap < _LARGEST_SD else None
+        # A category with hardly any events has a long tail, which no draw would reach to show.
+        loose = draws[:, regression.free[1:]].std(axis=0).max(initial=0) > _LARGEST_FREE_SD
+        return quadratic if gap < _LARGEST_SD and not loose else None
 
     @classmethod
     def _about(

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core.caching import FunctionCache
 
+from sparseadd.support.messages import watched_stream
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 OPTIONS: dict[str, Any] = {
@@ -22,25 +24,34 @@ OPTIONS: dict[str, Any] = {
 class _Cache(FunctionCache):
     """numba's cache, except that a damaged file or a full disk only costs a compilation."""
 
+    notice = ""
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        found = None
         try:
-            return super().load_overload(sig, target_context)
+            found = super().load_overload(sig, target_context)
         except (pickle.UnpicklingError, EOFError):
             with suppress(OSError):
                 self.flush()
-            return None
+        if found is None and self.notice and (stream := watched_stream()):
+            print(self.notice, file=stream, flush=True)
+        return found
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError, pickle.UnpicklingError, EOFError):
             super().save_overload(sig, data)
 
 
-def entry_point(function: F) -> F:
-    """Compile a function that Python calls from threads, and keep the result on disk."""
+def entry_point(function: F, notice: str = "") -> F:
+    """Compile a function that Python calls from threads, and keep the result on disk.
+
+    Someone who has to wait for that is shown the `notice`.
+    """
     compiled: Any = numba.njit(nogil=True, **OPTIONS)(function)
     # With no folder that can be written, each process compiles for itself.
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)
+        compiled._cache.notice = notice
     return compiled
 
 

@@ -13,6 +13,8 @@ import scipy.linalg  # noqa: F401  (its BLAS can be limited only once it is load
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from sparseadd.support.messages import watched_stream
+
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,12 +30,9 @@ def streams(seed: int | None, count: int) -> list[np.random.Generator]:
 
 def progress_bar(total: int, label: str, show: bool | None) -> tqdm:
     """A bar that appears after two seconds: by default on a terminal or in a live notebook."""
-    # papermill and nbconvert run kernels that take no input, and would keep every frame.
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    in_notebook = getattr(getattr(shell, "kernel", None), "_allow_stdin", False)
-    shown = (in_notebook or sys.stderr.isatty()) if show is None else show
-    # On stderr, a finished bar would leave a red strip in the notebook.
-    stream = sys.stdout if in_notebook else sys.stderr
+    watched = watched_stream()
+    shown = watched is not None if show is None else show
+    stream = watched or sys.stderr
     return tqdm(total=total, desc=label, delay=2, disable=not shown, leave=False, file=stream)
 
 

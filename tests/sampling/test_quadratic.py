@@ -76,3 +76,9 @@ def test_a_strong_hazard_does_not_throw_newton_off(table, rows, quick):
     low, high = fit.covariate_effects(ratio=False, level=0.999).loc["z", ["lower", "upper"]]
     assert 0 < low < 2.5 < high
     assert fit.settings["acceptance"]["one term"] > 0.5
+
+
+def test_a_category_without_events_goes_row_by_row(table, quick):
+    spared = table.assign(site=np.where(~table["case"] & (table.index < 30), "small", "large"))
+    fit = quick(sa.SparseAdditive(spared, "case", ["a", "b"], covariates="site", family="binomial"))
+    assert "log_weight_sd" not in fit.settings
