@@ -109,7 +109,7 @@ def curves(fit: SparseAdditiveFit, names: Sequence[str] | None = None, **options
             keys |= {label: line} if label else {}
         if variable is not None:
             look: dict[str, Any] = {"color": GREY, "transform": ax.get_xaxis_transform()}
-            ax.plot(variable.quantiles, np.full(len(variable.quantiles), 0.02), "|", **look)
+            ax.vlines(variable.quantiles, 0, 0.04, linewidth=1, **look)
         if name in fit.below_limit.index:
             low, high = ax.get_xlim()
             limit = max(fit.below_limit["limit"][name], low)

@@ -88,6 +88,17 @@ def _shift(detected: Floats, seen: Floats) -> float | None:
     return shift if logged > plain - 0.01 * (len(detected) < len(seen)) else None
 
 
+def _hides_a_column(labels: pd.Series, gaps: pd.DataFrame) -> bool:
+    """Whether some number was never measured in a whole category, such as a survey's cycle.
+
+    Its mean there could be anything, so such a column of labels takes no part in the model.
+    """
+    if labels.hasnans:
+        return False
+    categories = gaps.groupby(labels.to_numpy(), sort=False)
+    return bool(categories.all()[categories.size() >= 20].any(axis=None))
+
+
 class ExposureModel:
     """The current completion of a table, and a draw of the joint normal's parameters."""
 
@@ -105,9 +116,12 @@ class ExposureModel:
         self.values: dict[str, np.ndarray] = {}
         self.columns: dict[str, Number | Category] = {}
         parts: list[Floats] = []
+        gaps = table[list(numbers)].isna()
         for name in [*numbers, *labels]:
             bounds = limits.get(name, np.full(len(table), np.nan))
-            parts.append(self._add(name, table[name], bounds, sum(map(len, parts)), rng))
+            normal = self._add(name, table[name], bounds, sum(map(len, parts)), rng)
+            if name not in labels or not _hides_a_column(table[name], gaps):
+                parts.append(normal)
         self.normal = np.vstack(parts)
         if len(self.normal) > 2 * MOST_COLUMNS:
             raise ValueError(

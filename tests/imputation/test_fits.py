@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import sparseadd as sa
+from sparseadd.model import estimation
 
 HERE = Path(__file__).parent
 
@@ -81,3 +82,16 @@ def test_exposures_never_measured_together_are_named(model_of, people):
 def test_an_empty_column_is_refused(model_of, people):
     with pytest.raises(ValueError, match="'lead' is missing in every row"):
         model_of("single", people.assign(lead=np.nan), missing="impute")
+
+
+def test_an_exposure_that_a_whole_category_lacks_does_not_drift(model_of, people):
+    men = people["sex"] == "male"
+    model = model_of("single", people.assign(inert=people["inert"].mask(men)), missing="impute")
+    rng = np.random.default_rng(0)
+    start = estimation.exposure_model(model.specification, model.participants, rng)
+    means = []
+    for _ in range(300):
+        start.sweep(rng)
+        means.append(start.values["inert"][men].mean())
+    # A mean of 200 imputed values about a mean of 200 seen has a standard error of 0.1.
+    assert np.std(means) < 0.15
