@@ -25,10 +25,13 @@ lint: $(INSTALLED)
 # The peers pin their own versions of SciPy and more, so they get an environment of their own.
 PEERS := .venv-benchmarks
 
-# Refreshes the stored timings and the rivals' scores. It needs R with mgcv, nlme and polspline.
+# Refreshes the stored timings and the rivals' scores. It needs R with mgcv, nlme and polspline,
+# and SPARSEADD_SHARED_DATA to name a folder with nhanes_cognition_metals.csv.
 benchmarks: $(PEERS)/.installed
 	$(PEERS)/bin/python benchmarks/speed.py
 	$(PEERS)/bin/python benchmarks/rivals.py
+	$(PEERS)/bin/python benchmarks/held_out.py
+	$(PEERS)/bin/python benchmarks/headline.py
 
 # Refreshes the stored simulation studies that are too long for the book's build.
 studies: $(INSTALLED)

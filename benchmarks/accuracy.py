@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy.py
 
-It takes about 12 CPU minutes, and resumes from _build/accuracy.sqlite if interrupted. Fits use one
+It takes about 4 CPU minutes, and resumes from _build/accuracy.sqlite if interrupted. Fits use one
 short chain, except those of the method "full run", which shows what that costs.
 """
 
@@ -23,17 +23,18 @@ from sparseadd.simulate import SHAPES, Exposures, RandomCurves, Synthetic
 ROOT = Path(__file__).resolve().parents[1]
 DENSITIES = {"sparse": (3, 0.4), "dense": (10, 0.15)}
 SLOPE_ROWS, SLOPE_EXPOSURES, CORRELATION = 500, 10, 0.8
-# The slopes of x1, x3, x5 and x7. Each is correlated with the next exposure, which has no effect.
-SLOPES = {f"alone {slope}": [slope] for slope in (0.0, 0.05, 0.08, 0.15, 0.4)}
-SLOPES["together"] = [0.05, 0.08, 0.15, 0.4]
-KEPT = {"none": [], "x1": ["x1"]}
+SLOPES = (0.0, 0.08, 0.15, 0.4)
+ESTIMATES = {
+    "default": ["mean", "lower", "upper"],
+    "unshrunk": ["unshrunk", "unshrunk_lower", "unshrunk_upper"],
+}
 Row = dict[str, Any]
 
 
 def short_fit(
     data: pd.DataFrame, exposures: list[str], seed: int, **options: Any
 ) -> sa.SparseAdditiveFit:
-    model = sa.SparseAdditive(data, "y", exposures, **options)
+    model = sa.SparseAdditive(data, "y", exposures, below_limit=False, **options)
     # One short chain is below the library's limits for a single analysis, as intended.
     with warnings.catch_warnings(action="ignore", category=sa.ConvergenceWarning):
         return model.fit(seed, chains=1, draws=500, warmup=100, thin=1)
@@ -54,7 +55,7 @@ def default(synthetic: Synthetic, seed: int) -> Row:
     return score(synthetic, short_fit(synthetic.data, synthetic.exposures, seed))
 
 
-def told(synthetic: Synthetic, seed: int) -> Row:
+def real_only(synthetic: Synthetic, seed: int) -> Row:
     """The same prior, given the real exposures only."""
     return score(synthetic, short_fit(synthetic.data, synthetic.terms, seed))
 
@@ -80,36 +81,40 @@ def default_with_curves(synthetic: Synthetic, seed: int) -> Row:
     }
 
 
-def silence(synthetic: Synthetic, seed: int) -> Row:
+def nothing_found(synthetic: Synthetic, seed: int) -> Row:
     """Whether a fit to noise selects no term, and whether it reports no group either."""
     fit = short_fit(synthetic.data, synthetic.exposures, seed, interactions=synthetic.interactions)
     nothing = not fit.selected
     return {"no_term": 100.0 * nothing, "no_finding": 100.0 * (nothing and fit.groups().empty)}
 
 
-def correlated_pairs(real: list[float], rng: np.random.Generator) -> tuple[pd.DataFrame, pd.Series]:
-    """Standard normal exposures in correlated pairs, with unit noise, and their true slopes."""
+def correlated_pairs(real: float, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.Series]:
+    """Standard normal exposures in correlated pairs, and their slopes. Only x1 acts."""
     names = [f"x{j + 1}" for j in range(SLOPE_EXPOSURES)]
-    slopes = pd.Series(real, names[::2][: len(real)]).reindex(names, fill_value=0.0)
+    slopes = pd.Series({"x1": real}).reindex(names, fill_value=0.0)
     x = rng.standard_normal((SLOPE_ROWS, SLOPE_EXPOSURES))
     x[:, 1::2] = CORRELATION * x[:, ::2] + np.sqrt(1 - CORRELATION**2) * x[:, 1::2]
     return pd.DataFrame(x, columns=names).assign(y=rng.normal(x @ slopes)), slopes
 
 
 def slope_rows(keep: list[str], truth: tuple[pd.DataFrame, pd.Series], seed: int) -> list[Row]:
-    """The slope between the quartiles, for x1, its partner x2 and any other real exposure."""
+    """Slopes between the quartiles, shrunk and unshrunk, for x1 and for its partner x2."""
     data, slopes = truth
-    fit, rows = short_fit(data, list(slopes.index), seed, keep=keep), []
-    for name in slopes.index[(slopes != 0) | slopes.index.isin(["x1", "x2"])]:
-        low, high = data[name].quantile([0.25, 0.75])
-        estimate = fit.curve(name, [high], reference=low) / (high - low)
+    fit = short_fit(data, list(slopes.index), seed, keep=keep)
+    effects = fit.exposure_effects(["x1", "x2"]).xs(0.5, level="others_at")
+    estimates = {"keep": ESTIMATES["default"]} if keep else ESTIMATES
+    rows = []
+    for name, (estimate, columns) in itertools.product(effects.index, estimates.items()):
+        effect = effects.loc[name]
+        mean, lower, upper = effect[columns] / (effect["high"] - effect["low"])
         rows.append(
             {
+                "method": estimate,
                 "term": name,
                 "slope": slopes[name],
-                "bias": estimate["mean"].item() - slopes[name],
-                "coverage": covered(estimate, slopes[name]),
-                "width": (estimate["upper"] - estimate["lower"]).item(),
+                "bias": mean - slopes[name],
+                "coverage": 100.0 * (lower <= slopes[name] <= upper),
+                "width": upper - lower,
             }
         )
     return rows
@@ -133,7 +138,7 @@ def beside_default(results: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the default prior.")
-    parser.add_argument("--replicates", type=int, default=300, help="at most this many")
+    parser.add_argument("--replicates", type=int, default=100, help="at most this many")
     parser.add_argument("--workers", type=int, help="by default, one for each core")
     parser.add_argument("--output", type=Path, default=ROOT / "data" / "results")
     options = parser.parse_args()
@@ -146,16 +151,14 @@ def main() -> None:
         table.to_csv(options.output / f"accuracy_{name}.csv", index=False, float_format="%.4g")
         print(f"Stored accuracy_{name}.csv", flush=True)
 
-    ours = run(scenarios.ACCURACY, {"default": default, "told": told}, 200)
-    full = run(scenarios.ACCURACY, {"full run": full_run}, 15)
-    rivals = sa.datasets.load("results/rivals")[["scenario", "replicate", "method", "mse"]]
-    save("scenarios", beside_default(pd.concat([ours, full, rivals]), ["scenario"]))
+    short = run(scenarios.ACCURACY, {"default": default, "real only": real_only}, 40)
+    full = run(scenarios.ACCURACY, {"full run": full_run}, 5)
+    save("scenarios", beside_default(pd.concat([short, full]), ["scenario"]))
 
-    pairs = {name: functools.partial(correlated_pairs, real) for name, real in SLOPES.items()}
-    methods = {name: functools.partial(slope_rows, keep) for name, keep in KEPT.items()}
-    together = run({"together": pairs.pop("together")}, {"none": methods["none"]}, 300)
-    slopes = pd.concat([run(pairs, methods, 300), together]).rename(columns={"method": "keep"})
-    table = study.summarize(slopes, ["scenario", "keep", "term", "slope"])
+    pairs = {f"x1 {slope}": functools.partial(correlated_pairs, slope) for slope in SLOPES}
+    methods = {"default": functools.partial(slope_rows, [])}
+    methods["keep"] = functools.partial(slope_rows, ["x1"])
+    table = study.summarize(run(pairs, methods, 100), ["scenario", "method", "term", "slope"])
     save("slopes", table.assign(n=SLOPE_ROWS, p=SLOPE_EXPOSURES))
 
     cells = itertools.product(DENSITIES.items(), SHAPES, get_args(Exposures))
@@ -163,7 +166,7 @@ def main() -> None:
         f"{density} {kind} {x}": RandomCurves(kind, x, real=real, signal=signal)
         for (density, (real, signal)), kind, x in cells
     }
-    results = run(family, {"default": default_with_curves, "told": told}, 30)
+    results = run(family, {"default": default_with_curves, "real only": real_only}, 6)
     results[["density", "truth", "exposures"]] = results["scenario"].str.split(expand=True)
     margins = [
         beside_default(results.assign(by=by, kind=results.get(by, by)), ["density", "by", "kind"])
@@ -173,8 +176,7 @@ def main() -> None:
 
     noise = [RandomCurves("noise", x, p=20) for x in get_args(Exposures)]
     noise += [RandomCurves("noise", x, p=6, interactions=True) for x in get_args(Exposures)]
-    noise += [RandomCurves("noise", p=3, interactions=pairs) for pairs in (False, True)]
-    table = study.summarize(run({repr(d): d for d in noise}, {"default": silence}, 200))
+    table = study.summarize(run({repr(d): d for d in noise}, {"default": nothing_found}, 50))
     designs = pd.DataFrame(noise)[["exposures", "n", "p", "interactions"]]
     save("noise", designs.join(table.drop(columns=["scenario", "method"])))
 

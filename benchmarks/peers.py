@@ -1,83 +1,84 @@
 """A default fit through `summary()`, beside mgcv, pyGAM and kernelmix on the same synthetic data.
 
-Each tool is timed from a table in memory to its fit, and scored by its error against the truth.
-pyGAM searches its default grid of one shared penalty. kernelmix selects exposures one by one, in
-one chain of 1,000 draws, which is a quarter of its default run.
+Each tool is timed from a table in memory to its fit, and scored by its error against the true
+linear predictor, both centred. peers.R has mgcv's settings. pyGAM searches its default grid of one
+shared penalty. kernelmix selects exposures one by one, in one chain of 1,000 draws, which is a
+quarter of its default run.
 """
 
 import subprocess
 import tempfile
 import warnings
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import kernelmix
 import numpy as np
 import pandas as pd
 import pygam
+from cases import Case, Size, case
+from scipy.special import logit
 from stopwatch import median_of, timed
 
 import sparseadd as sa
-from sparseadd.simulate import Synthetic
 from sparseadd.support.types import Floats
 
 Result = tuple[Floats, dict[str, float]]
 
 
-def ours(synthetic: Synthetic) -> Result:
-    def analyse() -> sa.SparseAdditiveFit:
-        fit = sa.SparseAdditive(synthetic.data, "y", synthetic.exposures).fit()
-        fit.summary()
-        return fit
-
-    fit, times = median_of(5 if len(synthetic.data) < 100_000 else 1, analyse)
-    r_hat = fit.diagnostics["r_hat"].max()
-    return fit.predict(synthetic.test)["mean"].to_numpy(), times | {"r_hat": r_hat}
+def ours(given: Case) -> Result:
+    sa.SparseAdditive(**case(given.size._replace(n=1000, p=4)).arguments).fit()
+    fit, times = median_of(3 if given.size.n <= 1000 else 1, given.analyse)
+    link = {"gaussian": np.asarray, "binomial": logit}.get(given.size.family, np.log)
+    predicted = link(fit.predict_draws(given.test).to_numpy()).mean(axis=(0, 1))
+    return predicted, times | {"r_hat": fit.diagnostics["r_hat"].max()}
 
 
-def bam(synthetic: Synthetic, threads: int = 1) -> Result:
+def bam(given: Case) -> Result:
     with tempfile.TemporaryDirectory() as folder:
-        synthetic.data.to_numpy().T.tofile(Path(folder, "train.bin"))
-        synthetic.test.to_numpy().T.tofile(Path(folder, "test.bin"))
+        given.data[["y0", "time", *given.test]].to_numpy(float).T.tofile(Path(folder, "train.bin"))
+        given.test.to_numpy().T.tofile(Path(folder, "test.bin"))
         script = Path(__file__).with_suffix(".R")
-        counts = map(str, [len(synthetic.exposures), threads])
-        subprocess.run(["Rscript", script, folder, *counts], check=True)
+        subprocess.run(
+            ["Rscript", script, folder, str(given.size.p), given.size.family], check=True
+        )
         result = np.fromfile(Path(folder, "result.bin"))
     return result[2:], {"seconds": result[0], "cpu_seconds": result[1]}
 
 
-def gam(synthetic: Synthetic) -> Result:
-    x, y = synthetic.data[synthetic.exposures].to_numpy(), synthetic.data["y"].to_numpy()
+def gam(given: Case) -> Result:
+    x, y = given.data[given.test.columns].to_numpy(), given.data["y0"].to_numpy()
     fit, times = timed(lambda: pygam.LinearGAM(n_splines=10).gridsearch(x, y, progress=False))
-    return fit.predict(synthetic.test.to_numpy()), times
+    return fit.predict(given.test.to_numpy()), times
 
 
-def bkmr(synthetic: Synthetic) -> Result:
-    x, y = synthetic.data[synthetic.exposures].to_numpy(), synthetic.data["y"].to_numpy()
+def bkmr(given: Case) -> Result:
+    x, y = given.data[given.test.columns].to_numpy(), given.data["y0"].to_numpy()
     with warnings.catch_warnings(action="ignore"):
         fit, times = timed(lambda: kernelmix.fit(y, x, selection="component", chains=1, seed=0))
-    return fit.predict(synthetic.test.to_numpy(), max_draws=100, seed=0).mean, times
+    return fit.predict(given.test.to_numpy(), max_draws=100, seed=0).mean, times
 
 
-TOOLS: dict[str, Callable[[Synthetic], Result]] = {
+TOOLS: dict[str, Callable[[Case], Result]] = {
     "sparseadd": ours,
     "mgcv bam": bam,
-    "bam, 2 threads": partial(bam, threads=2),
     "pyGAM": gam,
     "kernelmix": bkmr,
 }
-# Rows, exposures, and how many of the tools finish that size in minutes.
-SIZES = [(200, 10, 5), (500, 50, 4), (10_000, 20, 4), (1_000_000, 50, 3)]
+FAMILIES = ("gaussian", "binomial", "negative_binomial", "cox")
+# Each size, and how many of the tools are run on it.
+SIZES = {Size(200, 10): 4, Size(1000, 20): 3, Size(500, 50): 3}
+SIZES |= {Size(n, 20, family=family): 2 for family in FAMILIES for n in (20_000, 100_000)}
 
 
 def run() -> pd.DataFrame:
     """One row for each size and tool."""
     rows = []
-    for n, p, count in SIZES:
-        synthetic = sa.simulate.MainEffects(n, p)(1)
+    for size, count in SIZES.items():
+        given = case(size)
         for tool, fit in list(TOOLS.items())[:count]:
-            predicted, times = fit(synthetic)
-            error = sa.study.score(synthetic, predicted, [])["mse"]
-            rows.append({"n": n, "p": p, "tool": tool, **times, "error": error})
+            predicted, times = fit(given)
+            labels = {"family": size.family, "n": size.n, "p": size.p, "tool": tool}
+            rows.append(labels | times | {"error": np.var(predicted - given.truth)})
+            print(rows[-1], flush=True)
     return pd.DataFrame(rows)

@@ -1,13 +1,9 @@
-# MARS and mgcv for rivals.py, which keeps one R process alive since loading mgcv costs more than
-# most fits. Each line of input names a method and a folder with a problem in it; the answer is
-# written there, and a line of output says so.
-suppressMessages({
-  library(mgcv)
-  library(polspline)
-})
+# The rivals that are written in R, for r_session.py. Each line of input names a method and a folder
+# with a problem in it. The answer is written there, and a line of output says so.
+suppressMessages(library(mgcv))
 
 mars <- function(train, test, roles, pairs) {
-  fit <- polymars(train$y, train[names(test)], additive = !pairs)
+  fit <- polspline::polymars(train$y, train[names(test)], additive = !pairs)
   used <- fit$model[fit$model$pred1 > 0, c("pred1", "pred2")]
   label <- function(a, b) paste(names(test)[sort(c(a, b[b > 0]))], collapse = ":")
   list(
@@ -35,17 +31,48 @@ gam_select <- function(train, test, roles, pairs) {
   )
 }
 
+# mgcv as an expert would set it. If pairs are candidates, a second fit adds those among the four
+# exposures with the least p-values, since all 190 would have more coefficients than there are rows.
+gam_tuned <- function(k, family = gaussian) function(train, test, roles, pairs) {
+  exposures <- names(test)[roles == "exposure"]
+  terms <- c(sprintf("s(%s, k = %d, bs = 'cr')", exposures, k), names(test)[roles == "linear"])
+  fit_to <- function(terms) {
+    bam(reformulate(terms, "y"), family(), train, select = TRUE, discrete = TRUE, gamma = 1.4)
+  }
+  fit <- fit_to(terms)
+  if (pairs) {
+    tests <- summary(fit)$s.table
+    leading <- exposures[order(tests[, "p-value"], -tests[, "F"])[1:4]]
+    fit <- fit_to(c(terms, sprintf("ti(%s, k = 4)", combn(leading, 2, paste, collapse = ","))))
+  }
+  design <- predict(fit, test, type = "lpmatrix", discrete = FALSE)
+  contrast <- drop(diff(tail(design, 2)))
+  list(
+    # Under skew the centre of a t is not the mean, and the mean residual makes up the difference.
+    predicted = design %*% coef(fit) + mean(train$y - fitted(fit)),
+    contrast_se = sqrt(contrast %*% vcov(fit) %*% contrast)
+  )
+}
+
+methods <- list(
+  "MARS" = mars,
+  "mgcv" = gam_select,
+  "mgcv, k = 5" = gam_tuned(5),
+  "mgcv, k = 8" = gam_tuned(8),
+  "mgcv, scat" = gam_tuned(8, scat)
+)
 requests <- file("stdin", "r")
 while (length(request <- scan(requests, "", sep = "\t", nlines = 1, quote = "", quiet = TRUE))) {
   path <- function(name) file.path(request[3], name)
-  answer <- list(MARS = mars, mgcv = gam_select)[[request[1]]](
-    read.csv(path("train.csv"), colClasses = "numeric"),
-    read.csv(path("test.csv"), colClasses = "numeric"),
-    readLines(path("roles.txt")),
-    pairs = request[2] == "True"
+  train <- read.csv(path("train.csv"), colClasses = "numeric")
+  test <- read.csv(path("test.csv"), colClasses = "numeric")
+  roles <- readLines(path("roles.txt"))
+  time <- system.time(
+    answer <- methods[[request[1]]](train, test, roles, pairs = request[2] == "True"),
+    gcFirst = FALSE
   )
-  writeBin(as.numeric(answer$predicted), path("predicted.bin"))
-  writeLines(as.character(answer$selected), path("selected.txt"))
+  answer$cpu_seconds <- sum(time[1:2])
+  for (name in names(answer)) writeLines(as.character(answer[[name]]), path(paste0(name, ".out")))
   cat("done\n")
   flush(stdout())
 }

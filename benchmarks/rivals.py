@@ -19,15 +19,13 @@ Group lasso
 import argparse
 import functools
 import itertools
-import subprocess
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from celer import celer_path
+from r_session import Problem, ask
 from scipy.interpolate import BSpline
 from scipy.linalg import cholesky, solve_triangular
 
@@ -37,49 +35,19 @@ from sparseadd.simulate import Interaction, MainEffects, Synthetic
 from sparseadd.support.types import Floats
 
 ROOT = Path(__file__).resolve().parents[1]
-R_SOURCE = (ROOT / "benchmarks" / "rivals.R").read_text(encoding="utf-8")
 FOLDS = 5
 INTERVALS = 9
 GROUP = INTERVALS + 2  # cubic B-splines, less one for the intercept
 ROUGHNESS_WEIGHTS = (1e-5, 1e-4, 1e-3)
 
 
-class Problem(NamedTuple):
-    """Training and test rows of the predictors, each of which is an exposure, linear or smooth."""
-
-    y: Floats
-    train: pd.DataFrame
-    test: pd.DataFrame
-    roles: dict[Any, str]
-    pairs: bool = False
-
-
 Rival = Callable[[Problem], tuple[Floats, list[str]]]
-
-
-@functools.cache
-def r_process(source: str) -> subprocess.Popen[str]:
-    """R, running `source`. Passing the text makes an edit to it void the stored results."""
-    script = ROOT / "_build" / "rivals.R"
-    script.write_text(source, encoding="utf-8")
-    pipe = subprocess.PIPE
-    return subprocess.Popen(["Rscript", script], stdin=pipe, stdout=pipe, text=True)
 
 
 def in_r(method: str, problem: Problem) -> tuple[Floats, list[str]]:
     """Predictions and selected terms from one of the methods in rivals.R."""
-    process = r_process(R_SOURCE)
-    assert process.stdin
-    assert process.stdout
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        problem.train.assign(y=problem.y).to_csv(folder / "train.csv", index=False)
-        problem.test.to_csv(folder / "test.csv", index=False)
-        (folder / "roles.txt").write_text("".join(f"{problem.roles[c]}\n" for c in problem.test))
-        print(method, problem.pairs, folder, sep="\t", file=process.stdin, flush=True)
-        if "done\n" not in process.stdout:
-            raise RuntimeError(f"R stopped while fitting {method}. Its message is above.")
-        return np.fromfile(folder / "predicted.bin"), (folder / "selected.txt").read_text().split()
+    answer = ask(method, problem)
+    return np.array(answer["predicted"], float), answer.get("selected", [])
 
 
 def group_lasso(problem: Problem) -> tuple[Floats, list[str]]:

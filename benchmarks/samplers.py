@@ -1,14 +1,11 @@
-"""Effective draws per CPU second: our two samplers, and NumPyro's NUTS on the same posterior.
+"""Effective draws per CPU second: our sampler, and NumPyro's NUTS on the same posterior.
 
 The effective sample size is the worst over σ and the fitted mean at 20 rows. Every time includes
 warm-up, and ours also set-up and diagnostics. NUTS is non-centred, in single precision and on one
-thread, and is timed twice. "As called" is one `MCMC.run` of 1,000 + 1,000 iterations, which
-compiles for its data every time. "Precompiled" is its best case: compiling is left out, and 500
-iterations of warm-up serve 2,000 draws. Our sampler compiles once for all data, which is left out.
+thread, and 500 iterations of warm-up serve 2,000 draws. Compiling is left out for both.
 """
 
 import os
-import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -81,20 +78,14 @@ def nuts(fit: sa.SparseAdditiveFit, warmup: int, draws: int) -> Callable[[jax.Ar
 
 def compare(task: str, model: sa.SparseAdditive) -> list[dict[str, object]]:
     model.fit()
-    fit, times = median_of(5, model.fit)
+    fit, times = median_of(3, model.fit)
     runs, key = {"sparseadd": (monitored(fit), times)}, jax.random.key(0)
 
     def finished(sample: Callable[[jax.Array], jax.Array]) -> Floats:
         return np.asarray(sample(key), float)
 
-    jax.clear_caches()
-    runs["NumPyro, as called"] = timed(partial(finished, nuts(fit, 1000, 1000)))
     precompiled = jax.jit(nuts(fit, 500, 2000)).lower(key).compile()
-    runs["NumPyro, precompiled"] = timed(partial(finished, precompiled))
-    if fit.outcome.family == "gaussian":
-        with warnings.catch_warnings(action="ignore", category=sa.ConvergenceWarning):
-            gibbs, times = timed(lambda: model.fit(sampler="gibbs", draws=4000, workers=1))
-        runs["sparseadd, Gibbs"] = monitored(gibbs), times
+    runs["NumPyro"] = timed(partial(finished, precompiled))
     ours, rows = runs["sparseadd"][0], []
     for tool, (draws, times) in runs.items():
         error = np.hypot(array_stats.mcse(draws), array_stats.mcse(ours))
