@@ -25,12 +25,11 @@ lint: $(INSTALLED)
 # The peers pin their own versions of SciPy and more, so they get an environment of their own.
 PEERS := .venv-benchmarks
 
-# Refreshes the stored timings and the rivals' scores. It needs R with mgcv, nlme and polspline,
-# and SPARSEADD_SHARED_DATA to name a folder with nhanes_cognition_metals.csv.
+# Refreshes the stored timings and the rivals' scores. It needs R with mgcv, nlme and polspline.
+# benchmarks/held_out.py is run by hand, as it needs a table that is not bundled.
 benchmarks: $(PEERS)/.installed
 	$(PEERS)/bin/python benchmarks/speed.py
 	$(PEERS)/bin/python benchmarks/rivals.py
-	$(PEERS)/bin/python benchmarks/held_out.py
 	$(PEERS)/bin/python benchmarks/headline.py
 
 # Refreshes the stored simulation studies that are too long for the book's build.

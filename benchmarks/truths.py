@@ -1,8 +1,8 @@
 """Synthetic outcomes on real exposures: four kinds of truth, drawn afresh for each data set.
 
-The exposures are the first 20 of nhanes_cognition_metals.csv, which data/README.md tells how to
-build. It is read from the folder that SPARSEADD_SHARED_DATA names. The default prior was not tuned
-on these truths, and must not be.
+The exposures are the first 20 of nhanes_cognition_metals.csv, which data/README.md describes. It is
+read from the folder that SPARSEADD_SHARED_DATA names. The default prior was not tuned on these
+truths, and must not be.
 """
 
 import functools
