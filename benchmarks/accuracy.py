@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy.py
 
-It takes about 4 CPU minutes, and resumes from _build/accuracy.sqlite if interrupted. Fits use one
+It takes about 3 CPU minutes, and resumes from _build/accuracy.sqlite if interrupted. Fits use one
 short chain, except those of the method "full run", which shows what that costs.
 """
 
@@ -166,7 +166,7 @@ def main() -> None:
         f"{density} {kind} {x}": RandomCurves(kind, x, real=real, signal=signal)
         for (density, (real, signal)), kind, x in cells
     }
-    results = run(family, {"default": default_with_curves, "real only": real_only}, 6)
+    results = run(family, {"default": default_with_curves, "real only": real_only}, 3)
     results[["density", "truth", "exposures"]] = results["scenario"].str.split(expand=True)
     margins = [
         beside_default(results.assign(by=by, kind=results.get(by, by)), ["density", "by", "kind"])
@@ -176,7 +176,7 @@ def main() -> None:
 
     noise = [RandomCurves("noise", x, p=20) for x in get_args(Exposures)]
     noise += [RandomCurves("noise", x, p=6, interactions=True) for x in get_args(Exposures)]
-    table = study.summarize(run({repr(d): d for d in noise}, {"default": nothing_found}, 50))
+    table = study.summarize(run({repr(d): d for d in noise}, {"default": nothing_found}, 30))
     designs = pd.DataFrame(noise)[["exposures", "n", "p", "interactions"]]
     save("noise", designs.join(table.drop(columns=["scenario", "method"])))
 

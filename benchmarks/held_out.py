@@ -62,7 +62,8 @@ def ours(trial: Trial, seed: int) -> Answer:
         interactions=trial.pairs,
         below_limit=False,
     )
-    return from_draws(model.fit(seed).predict_draws(trial.new).reshape(-1, len(trial.new)))
+    draws = model.fit(seed).predict_draws(trial.new).to_numpy()
+    return from_draws(draws.reshape(-1, len(trial.new)))
 
 
 def mgcv(method: str, trial: Trial, seed: int) -> Answer:
@@ -166,12 +167,14 @@ METHODS["Quantile g-computation"] = g_computation
 
 
 def affordable(method: str, truth: str) -> int:
-    """The number of data sets. The slow ensembles get all 50 only where they might come first."""
+    """The number of data sets: 50, or fewer where a fit takes several seconds."""
     if method == "BART":
-        return 50 if truth == "dense weak" else 10
+        return 10 if truth in ("dense weak", "not additive") else 3
     if method == "Explainable boosting":
         # With pairs, one fit takes minutes.
-        return 0 if truth == "not additive" else 5
+        return 3 if truth in ("sparse curves", "dense weak") else 0
+    if method == "default" and truth == "not additive":
+        return 20
     only = {"mgcv, scat": ["skewed noise"], "mgcv, k = 5": ["sparse curves", "dense weak"]}
     return 50 if truth in only.get(method, TRUTHS) else 0
 

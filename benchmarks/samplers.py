@@ -28,14 +28,12 @@ ROWS = 20
 
 
 def cases() -> dict[str, sa.SparseAdditive]:
-    """The design of section 5.1 under both of the paper's transforms, and a binary version."""
+    """The design of section 5.1 with ranked exposures, and a binary version."""
     gaussian, binary = sa.simulate.MainEffects(500, 50)(1), sa.simulate.MainEffects(2000, 20)(1)
     events = binary.data.assign(y=binary.data["y"] > binary.data["y"].median())
     paper = partial(sa.SparseAdditive, outcome="y", prior="paper")
-    wide = partial(paper, gaussian.data, exposures=gaussian.exposures)
     return {
-        "Gaussian, min-max": wide(transform="minmax"),
-        "Gaussian, ranks": wide(transform="rank"),
+        "Gaussian": paper(gaussian.data, exposures=gaussian.exposures, transform="rank"),
         "binary": paper(events, exposures=binary.exposures, family="binomial"),
     }
 
