@@ -166,7 +166,7 @@ def main() -> None:
         f"{density} {kind} {x}": RandomCurves(kind, x, real=real, signal=signal)
         for (density, (real, signal)), kind, x in cells
     }
-    results = run(family, {"default": default_with_curves, "real only": real_only}, 3)
+    results = run(family, {"default": default_with_curves, "real only": real_only}, 2)
     results[["density", "truth", "exposures"]] = results["scenario"].str.split(expand=True)
     margins = [
         beside_default(results.assign(by=by, kind=results.get(by, by)), ["density", "by", "kind"])

@@ -40,7 +40,6 @@ def speed() -> dict[str, str]:
     ratio = times["sparseadd"] / times["mgcv bam"]
     samplers = load("results/speed_samplers").eval("rate = ess / cpu_seconds")
     rates = samplers.pivot_table("rate", "task", "tool")
-    million = load("results/speed_scale").set_index(["n", "p"])["cpu_seconds"][1_000_000, 50]
     versus = "CPU time over tuned `bam`'s (mgcv)"
     return {
         f"{versus}: Gaussian, 200 to 100,000 rows": span(ratio["gaussian"], ".2f"),
@@ -50,8 +49,7 @@ def speed() -> dict[str, str]:
         "A full posterior at 1,000 rows and 20 exposures": (
             f"{times['sparseadd']['gaussian', 1000, 20]:.1f} CPU seconds"
         ),
-        "A million rows and 50 exposures": f"{million:.0f} CPU seconds",
-        "Effective draws per CPU second over NumPyro's NUTS, compiling left out": span(
+        "Effective draws per CPU second over precompiled NUTS (NumPyro), Gaussian outcome": span(
             rates["sparseadd"] / rates["NumPyro"], ".0f"
         ),
     }

@@ -167,16 +167,12 @@ METHODS["Quantile g-computation"] = g_computation
 
 
 def affordable(method: str, truth: str) -> int:
-    """The number of data sets: 50, or fewer where a fit takes several seconds."""
-    if method == "BART":
-        return 10 if truth in ("dense weak", "not additive") else 3
-    if method == "Explainable boosting":
-        # With pairs, one fit takes minutes.
-        return 3 if truth in ("sparse curves", "dense weak") else 0
-    if method == "default" and truth == "not additive":
-        return 20
-    only = {"mgcv, scat": ["skewed noise"], "mgcv, k = 5": ["sparse curves", "dense weak"]}
-    return 50 if truth in only.get(method, TRUTHS) else 0
+    """The number of data sets in the stored results. Ask for the others with --replicates."""
+    if method in ("BART", "Explainable boosting", "mgcv, k = 5"):
+        return 0
+    if method == "mgcv, scat":
+        return 50 if truth == "skewed noise" else 0
+    return 10 if (method, truth) == ("default", "not additive") else 50
 
 
 def store(table: pd.DataFrame, folder: Path) -> None:

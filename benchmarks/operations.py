@@ -14,7 +14,7 @@ from stopwatch import timed
 
 import sparseadd as sa
 
-SIZES = [(1000, 20), (20_000, 20)]
+SIZES = [(1000, 20), (100_000, 50)]
 FIRST_FIT = """
 import time
 start = time.perf_counter()

@@ -28,12 +28,14 @@ ROWS = 20
 
 
 def cases() -> dict[str, sa.SparseAdditive]:
-    """The design of section 5.1 with ranked exposures, and a binary version."""
+    """The design of section 5.1 under both of the paper's transforms, and a binary version."""
     gaussian, binary = sa.simulate.MainEffects(500, 50)(1), sa.simulate.MainEffects(2000, 20)(1)
     events = binary.data.assign(y=binary.data["y"] > binary.data["y"].median())
     paper = partial(sa.SparseAdditive, outcome="y", prior="paper")
+    wide = partial(paper, gaussian.data, exposures=gaussian.exposures)
     return {
-        "Gaussian": paper(gaussian.data, exposures=gaussian.exposures, transform="rank"),
+        "Gaussian, min-max": wide(transform="minmax"),
+        "Gaussian, ranks": wide(transform="rank"),
         "binary": paper(events, exposures=binary.exposures, family="binomial"),
     }
 
@@ -76,7 +78,7 @@ def nuts(fit: sa.SparseAdditiveFit, warmup: int, draws: int) -> Callable[[jax.Ar
 
 def compare(task: str, model: sa.SparseAdditive) -> list[dict[str, object]]:
     model.fit()
-    fit, times = median_of(3, model.fit)
+    fit, times = median_of(5, model.fit)
     runs, key = {"sparseadd": (monitored(fit), times)}, jax.random.key(0)
 
     def finished(sample: Callable[[jax.Array], jax.Array]) -> Floats:

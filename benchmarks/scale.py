@@ -15,9 +15,8 @@ from stopwatch import timed
 
 SIZES = [
     Size(1_000_000, 50),
-    Size(500, 1000),
     Size(1000, 50, interactions=True),
-    *(Size(701, 20, outcomes) for outcomes in (3, 30)),
+    Size(701, 20, outcomes=8),
     Size(20_000, 20, groups=5000),
 ]
 
