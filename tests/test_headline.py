@@ -24,6 +24,6 @@ def test_the_stored_ratios_follow_from_the_stored_scores():
         "mse", ["scenario", "replicate"], "method"
     )
     for row in datasets.load("results/held_out_ratios").itertuples():
-        theirs = scores.loc[row.scenario, row.method].dropna()
-        ours = scores.loc[row.scenario, "default"][theirs.index]
+        ours, theirs = scores.loc[row.scenario, ["default", row.method]].dropna().to_numpy().T
+        assert len(ours) == row.replicates
         assert row.ratio == pytest.approx(ours.mean() / theirs.mean(), rel=2e-3)
