@@ -35,7 +35,7 @@ benchmarks: $(PEERS)/.installed
 # Refreshes the stored simulation studies that are too long for the book's build.
 studies: $(INSTALLED)
 	set -e; for study in accuracy calibration altman_levels altman_recovery \
-		altman_sieve wei_tables wei_cohorts; do $(RUN) python benchmarks/$$study.py; done
+		altman_sieve wei_tables wei_cohorts cohorts incomplete surveys; do $(RUN) python benchmarks/$$study.py; done
 
 clean:
 	rm -rf _build

@@ -29,7 +29,7 @@ class Number:
     place: slice  # among the normal variables
     unknown: Integers  # the rows to draw
     upper: Floats  # their bounds on that scale
-    floored: Integers  # rows at a heap of zeros, which the normal variable lies anywhere below
+    floored: Integers  # rows at the lowest heap, which the normal variable lies anywhere below
     shift: float | None  # added before taking logarithms; None takes none
     mean: float
     sd: float
@@ -40,13 +40,14 @@ class Number:
     def learn(cls, place: int, x: Floats, limits: Floats) -> Self:
         unknown = np.flatnonzero(np.isnan(x) | np.isfinite(limits))
         seen = x[np.isfinite(x)]
-        heap = seen.min() == 0 and (seen == 0).mean() > 0.02
+        heap = (seen == seen.min()).mean() > (0.02 if seen.min() == 0 else 0.5)
+        heap &= seen.min() == 0 or np.isnan(limits).all()
         detected = np.delete(x, unknown)
-        shift = _shift(np.sort(detected[detected > 0] if heap else detected), seen)
+        shift = _shift(np.sort(detected[detected > seen.min()] if heap else detected), seen)
         scaled = seen if shift is None else np.log(seen + shift)
         # A missing value stays within the range seen, and one below a limit need only be possible.
         low = seen.min() if np.isnan(limits).all() else (0.0 if seen.min() >= 0 else -np.inf)
-        floored = np.flatnonzero((x == 0) & heap & bool(len(unknown)))
+        floored = np.flatnonzero((x == seen.min()) & heap & bool(len(unknown)))
         fields = floored, shift, scaled.mean(), scaled.std(), low, seen.max()
         plain = cls(slice(place, place + 1), unknown, np.zeros(0), *fields)
         upper = np.nan_to_num(plain.normal(limits[unknown]), nan=np.inf)
@@ -208,10 +209,10 @@ class ExposureModel:
         self.values[name][rows] = column.values(normal)
 
     def draw_floored(self, name: str, rng: np.random.Generator) -> None:
-        """The normal variables behind a heap of zeros, which the outcome cannot tell apart."""
+        """The normal variables behind a heap, such as of zeros, which the outcome cannot tell apart."""
         column = self.columns[name]
         if isinstance(column, Number) and len(rows := column.floored):
-            bound = column.normal(np.zeros(len(rows)))
+            bound = column.normal(np.full(len(rows), column.low))
             self.normal[column.place, rows] = self._below(column, rows, bound, rng)
 
     def sweep(self, rng: np.random.Generator) -> None:

@@ -79,6 +79,7 @@ class SparseAdditive(Options):
         flags, its column of limits, its limit, or False. A string is a suffix that finds every
         exposure's flags, and False takes all the numbers as they are. Cells such as "<0.05" need
         nothing. Nor, under the smooth prior, does a lowest value that is plainly a fill.
+        Where over 80% of a column is below its limit, those rows share one value instead.
     filled
         What flagged rows hold: "limit/sqrt2", "limit/2", "limit" or "blank". It is checked against
         the detected values, and by default worked out from them.

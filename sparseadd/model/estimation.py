@@ -86,7 +86,7 @@ def exposure_model(
     if not people.incomplete(spec):
         return None
     names = spec.numbers, spec.labels
-    exposures = ExposureModel(people.table, *names, people.limits, people.weights, rng)
+    exposures = ExposureModel(people.table, *names, people.censored, people.weights, rng)
     for _ in range(_FIRST_IMPUTATIONS):
         exposures.sweep(rng)
     return exposures

@@ -20,6 +20,8 @@ from sparseadd.support.types import Floats
 from sparseadd.terms.design import FEWEST_ROWS
 from sparseadd.terms.learning import levels_of
 
+_MOST_IMPUTED = 0.8  # of a column's values, below its limit
+
 
 @dataclass(frozen=True)
 class Participants:
@@ -36,6 +38,11 @@ class Participants:
     def weights(self) -> Floats | None:
         return None if self.survey is None else self.survey.weights
 
+    @property
+    def censored(self) -> dict[str, Floats]:
+        """The limits of the columns whose values are imputed below them."""
+        return {k: v for k, v in self.limits.items() if not _mostly_hidden(self.table[k], v)}
+
     def part(self, rows: Any) -> Self:
         """Some of the rows, by position or by a mask."""
         limits = {name: values[rows] for name, values in self.limits.items()}
@@ -49,8 +56,8 @@ class Participants:
     def incomplete(self, spec: Specification) -> list[str]:
         """The exposures and covariates with values to impute."""
         names = [*spec.numbers, *spec.labels]
-        gaps = spec.missing == "impute"
-        return [k for k in names if k in self.limits or (gaps and self.table[k].hasnans)]
+        gaps, censored = spec.missing == "impute", self.censored
+        return [k for k in names if k in censored or (gaps and self.table[k].hasnans)]
 
     def roughly_filled(self, spec: Specification) -> pd.DataFrame:
         """The table with each gap given some other row's value, which is enough for checks."""
@@ -108,6 +115,7 @@ def enrol(spec: Specification, data: pd.DataFrame) -> Participants:
     if spec.prior.basis == "smooth" and len(spec.numbers) + len(spec.labels) <= MOST_COLUMNS:
         unstated = [k for k in spec.numbers if k in spec.exposures and k not in [*sources, *limits]]
         notes += _censor_plain_fills(table, unstated, limits)
+    notes += _tie_mostly_hidden(table, limits)
     notes += _merge_rare_categories(table, list(spec.categorical_exposures))
     survey = survey and survey.part(rows)
     if survey and survey.lone_units:
@@ -143,6 +151,23 @@ def _censor_plain_fills(
         "is treated as censored. below_limit=False takes the numbers as they are."
     )
     return [note] if found else []
+
+
+def _mostly_hidden(column: pd.Series, limits: Floats) -> bool:
+    return bool(np.isfinite(limits).sum() > _MOST_IMPUTED * column.count())
+
+
+def _tie_mostly_hidden(table: pd.DataFrame, limits: dict[str, Floats]) -> list[str]:
+    """So many imputed values would be free to follow the noise, and could be selected for it."""
+    names = [name for name, found in limits.items() if _mostly_hidden(table[name], found)]
+    for name in names:
+        below = np.isfinite(limits[name])
+        table[name] = np.where(below, detection.stand_in(limits[name][below]).min(), table[name])
+    note = (
+        f"Over {_MOST_IMPUTED:.0%} of {listed(names, 30)} is below the limit. Those rows share one "
+        "value, and are not imputed."
+    )
+    return [note] if names else []
 
 
 def _merge_rare_categories(table: pd.DataFrame, exposures: list[str]) -> list[str]:

@@ -102,3 +102,12 @@ def test_the_fit_says_what_it_did(quick):
     assert fit.data["lead"][BELOW].between(0, 0.61).all()
     assert len(fit.predict(table)) == N
     assert sa.plots.curves(fit, ["lead"]).legends[0].texts[-1].get_text() == "below the limit"
+
+
+def test_a_column_that_is_almost_all_hidden_is_tied_and_not_imputed(quick):
+    hidden = model(LEAD, below_limit={"lead": np.quantile(LEAD, 0.9)})
+    fit = quick(hidden)
+    assert "imputations" not in fit.settings
+    assert fit.data["lead"].nunique() == N // 10 + 1
+    assert fit.below_limit.loc["lead", "share"] == 0.9
+    assert "share one value" in fit.notes[0]
