@@ -209,7 +209,7 @@ class ExposureModel:
         self.values[name][rows] = column.values(normal)
 
     def draw_floored(self, name: str, rng: np.random.Generator) -> None:
-        """The normal variables behind a heap, such as of zeros, which the outcome cannot tell apart."""
+        """The normal variables behind a heap, which the outcome cannot tell apart."""
         column = self.columns[name]
         if isinstance(column, Number) and len(rows := column.floored):
             bound = column.normal(np.full(len(rows), column.low))
