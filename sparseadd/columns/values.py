@@ -16,7 +16,9 @@ FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no":
 
 def column_of(data: pd.DataFrame, name: str) -> pd.Series:
     """The column that `name` means, as a pandas Series even if the frame is from polars."""
-    return _as_pandas(data[match(name, column_names(data))])
+    # A search for each of thousands of names would take quadratic time.
+    exact = isinstance(data, pd.DataFrame) and data.columns.is_unique and name in data.columns
+    return _as_pandas(data[name if exact else match(name, column_names(data))])
 
 
 def _as_pandas(column: Any) -> pd.Series:

@@ -111,7 +111,7 @@ class SparseAdditive(Options):
         self.participants = people = participants.enrol(spec, self.data)
         self.data, self.dropped, self.weights = people.table, people.dropped, people.weights
         table = people.roughly_filled(spec)
-        numeric = [name for name in spec.exposures if name in spec.numbers]
+        numeric = [name for name in spec.exposures if name not in spec.categorical_exposures]
         kept = [name for name in spec.keep if name in numeric]
         partners = partners_of(kept, table[numeric], table[spec.numeric + spec.smooth])
         self.specification = replace(spec, partners=partners)

@@ -35,7 +35,7 @@ def check_table(spec: Specification, table: pd.DataFrame, weights: Floats | None
     )
     check_varies(table, spec.numbers)
     _check_categories(spec, table)
-    kept = [name for name in spec.exempt if name in spec.numbers]
+    kept = [name for name in spec.exempt if name not in spec.categorical_exposures]
     factors = [*spec.factors, *(name for name in spec.exempt if name not in kept)]
     free = learning.of_covariates(table, [*spec.numeric, *spec.smooth, *kept], factors)
     names = [*free.numeric, *(name for name, f in free.factors.items() for _ in f.levels[1:])]

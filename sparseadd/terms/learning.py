@@ -68,7 +68,7 @@ def learn(
     products = [(pair, "interaction") for pair in pairs]
     products += [((name, by), "modification") for name in exposures if by is not None]
     # A covariate whose effect differs by level would otherwise confound the modifications.
-    smooth = [name for name in roles if name not in exposures]
+    smooth = [name for name, role in roles.items() if role == "covariate"]
     products += [((name, by), "covariate") for name in smooth if by is not None]
     paired = {name for pair, _ in products for name in pair}
     mains: dict[str, Basis] = {}
