@@ -73,16 +73,18 @@ def finish(
 
 
 def _curved(fit: SparseAdditiveFit) -> list[str]:
-    """The terms that would be selected for their departure from a straight line alone."""
+    """The terms whose departure from a straight line is clearly more than noise."""
     some = slice(None, None, max(len(fit.draws("size")) // 500, 1))
     sizes, coefficients, found = fit.draws("size")[some], fit.draws("coefficient")[some], []
     for term, size in zip(fit.design.exposure_terms, sizes.T, strict=False):
         if (size > fit.threshold).mean() > FIRST_CUTOFF:
             theta = coefficients[..., term.span].astype(float)
-            whole, bend = (
-                (x**2).sum(axis=(1, 2)) for x in (theta, theta - theta @ term.straightener)
-            )
-            if (size**2 * bend > fit.threshold**2 * whole).mean() > FIRST_CUTOFF:
+            # In standard errors, by the ratio of the term's size to its coefficients' length.
+            unit = size.mean() / np.linalg.norm(theta, axis=(1, 2)).mean()
+            bend = (theta - theta @ term.straightener) * unit * np.sqrt(fit.settings["rows"])
+            signal, noise = (bend.mean(axis=0) ** 2).sum(), bend.var(axis=0).sum()
+            # A strong straight effect leaves its bends unshrunk, and so about as large as noise.
+            if signal > noise + 2 * np.sqrt(2 * max(noise, 1)):
                 found.append(term.label)
     return found
 

@@ -165,3 +165,8 @@ def test_a_covariate_that_acts_by_level_is_not_taken_for_a_modification(table, q
     ]
     assert low < 0 < high
     assert "x0:sex" not in fit.selected
+
+
+def test_only_a_real_bend_is_kept_in_the_unshrunk_estimates(table, quick):
+    shapes = table.eval("y = y + 2 * x0 + 0.4 * x1**2 + x2")
+    assert quick(sa.SparseAdditive(shapes, "y", NAMES[:4])).unshrunk.curved == ["x1"]
